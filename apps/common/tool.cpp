@@ -1,0 +1,117 @@
+#include "common/tool.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+
+namespace tern::apps {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsageError = 2;
+
+bool looks_like_eal_arg(std::string_view arg) {
+  return arg == "-l" || arg == "-a" || arg == "-m" || arg.starts_with("--vdev") ||
+         arg.starts_with("--no-") || arg.starts_with("--lcores") || arg == "--in-memory";
+}
+
+}  // namespace
+
+void Tool::add_link_options(CLI::App& command) {
+  command
+      .add_option("--link", config_.link,
+                  "udp:IP[,mtu=N] or ethdev:PORT,ip=A.B.C.D/N[,gw=IP][,mtu=N]")
+      ->capture_default_str();
+  command.add_option_function<std::uint16_t>(
+      "--port", [this](std::uint16_t port) { port_ = port; },
+      "Local port: 8376 for a listener, else any free one, as with 0");
+  command
+      .add_option_function<std::string>(
+          "--mode",
+          [this](const std::string& mode) {
+            config_.mode = mode == "inline" ? Mode::inlined : Mode::dedicated;
+          },
+          "Who runs the protocol; by default dedicated if the EAL arguments leave an lcore spare")
+      ->check(CLI::IsMember({"dedicated", "inline"}));
+  command.add_option_function<std::string>(
+      "--faults", [this](const std::string& text) { config_.faults = Faults::parse(text); },
+      "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--set",
+          [this](const std::vector<std::string>& assignments) {
+            for (const std::string_view text : assignments) {
+              const std::size_t equals = std::min(text.find('='), text.size());
+              config_.settings.set(text.substr(0, equals),
+                                   text.substr(std::min(equals + 1, text.size())));
+            }
+          },
+          "A setting, such as peer_timeout=2s; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+void Tool::add_peer_option(CLI::App& command) {
+  command
+      .add_option_function<std::string>(
+          "--peer", [this](const std::string& text) { peer_ = Address::parse(text); },
+          "Whom to talk to")
+      ->type_name("IP[:PORT]");
+}
+
+int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>& body) {
+  std::vector<std::string> args(argv + std::min(argc, 1), argv + argc);
+  if (const auto separator = std::ranges::find(args, "--"); separator != args.end()) {
+    eal_args_.assign(args.begin(), separator);
+    args.erase(args.begin(), separator + 1);
+  }
+  const bool misplaced_eal_args = std::ranges::any_of(args, looks_like_eal_arg);
+  const auto fail = [&](int status, std::string_view message) {
+    fmt::print(stderr, "{}: {}\n", app.get_name(), message);
+    return status;
+  };
+  app.footer("EAL arguments go first, and end with `--`. With none, DPDK starts with no set-up.");
+  try {
+    // CLI11 reads a vector from its end.
+    std::ranges::reverse(args);
+    app.parse(args);
+    body();
+    return 0;
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    return fail(kUsageError, misplaced_eal_args ? "EAL arguments go first, and end with `--`"
+                                                : fmt::format("{}; see --help", error.what()));
+  } catch (const Error& error) {
+    return fail(error.status() == Status::invalid_argument ? kUsageError : kFailure, error.what());
+  } catch (const std::exception& error) {
+    return fail(kFailure, error.what());
+  }
+}
+
+void Tool::start_eal(bool for_engine) {
+  if (eal_args_.empty()) {
+    eal_.emplace(Eal::default_args(for_engine ? 2 : 1));
+  } else {
+    eal_.emplace(eal_args_);
+    Eal::pin_thread();
+  }
+}
+
+void usage_error(const std::string& message) {
+  throw Error(Status::invalid_argument, message);
+}
+
+void announce_listening(const Worker& worker) {
+  fmt::print(stderr, "listening on {}\n", to_string(worker.address()));
+}
+
+void require(const Worker& worker, Status status, Peer peer) {
+  if (status != Status::ok) {
+    throw Error(status, worker.explain(status, peer));
+  }
+}
+
+}  // namespace tern::apps

@@ -1,0 +1,155 @@
+#include "perf/client.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+#include <optional>
+#include <thread>
+
+#include "perf/flow.hpp"
+#include "perf/server.hpp"
+
+namespace tern::perf {
+namespace {
+
+// Short, since a virtual machine's CPUs can move apart or together within seconds.
+constexpr Seconds kRound{0.02};
+constexpr Seconds kDistanceProbe{0.002};
+constexpr Seconds kLongestWarmUp{0.1};
+
+class Client {
+ public:
+  /// `local_server`, if any, is stepped along with the flows.
+  Client(Context& context, const Address& server, const Trial& trial, Server* local_server)
+      : trial_(trial), local_server_(local_server) {
+    for (std::size_t i = 0; i < trial.peers; ++i) {
+      flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial.plan);
+    }
+    settle();
+  }
+
+  Result run(BareLink* bare) {
+    run_for(std::min(trial_.duration / 5, kLongestWarmUp));
+    Result result = bare != nullptr ? run_beside(*bare) : run_for(trial_.duration);
+    std::uint64_t server_retransmits = 0;
+    for (Flow& flow : flows_) {
+      result.sent += flow.sent();
+      result.delivered += flow.report().delivered;
+      result.corrupt += std::max(flow.report().corrupt, flow.corrupt_echoes());
+      result.retransmits += flow.counters().retransmits;
+      server_retransmits = std::max(server_retransmits, flow.report().retransmits);
+      flow.close();
+    }
+    result.retransmits += server_retransmits;
+    return result;
+  }
+
+ private:
+  Result run_for(Seconds duration) {
+    Result result;
+    const std::uint64_t before = delivered();
+    const Clock::time_point start = Clock::now();
+    for (Flow& flow : flows_) {
+      flow.run_until(start + std::chrono::duration_cast<Clock::duration>(duration),
+                     result.round_trips);
+    }
+    settle();
+    result.elapsed = Clock::now() - start;
+    result.messages = delivered() - before;
+    return result;
+  }
+
+  Result run_beside(BareLink& bare) {
+    Result total;
+    total.baselines.push_back(measure(bare));
+    while (total.elapsed < trial_.duration) {
+      const Result round = run_for(kRound);
+      total.baselines.push_back(measure(bare));
+      total.rounds.push_back(headline(trial_.plan.test, trial_.plan.size, round));
+      total.round_trips.add(round.round_trips);
+      total.messages += round.messages;
+      total.elapsed += round.elapsed;
+    }
+    return total;
+  }
+
+  Baseline measure(BareLink& bare) {
+    flows_.front().switch_server_to_bare_link();
+    settle();
+    const Test test = trial_.plan.test;
+    const double half_rtt = bare.measure_latency(test == Test::lat ? kRound : kDistanceProbe);
+    const double figure = test == Test::lat ? half_rtt : bare.measure_stream(test, kRound);
+    bare.release_server();
+    return {half_rtt, figure};
+  }
+
+  // Steps until no flow is waiting.
+  void settle() {
+    constexpr unsigned kIdleRoundsPerYield = 256;
+    const bool alone = flows_.size() == 1 && local_server_ == nullptr;
+    for (unsigned idle_rounds = 0; std::ranges::any_of(flows_, &Flow::is_waiting);) {
+      bool worked = local_server_ != nullptr && local_server_->step();
+      for (Flow& flow : flows_) {
+        worked |= flow.step(alone);
+      }
+      idle_rounds = worked ? 0 : idle_rounds + 1;
+      if (idle_rounds % kIdleRoundsPerYield == kIdleRoundsPerYield - 1) {
+        std::this_thread::yield();
+      }
+    }
+  }
+
+  [[nodiscard]] std::uint64_t delivered() const {
+    std::uint64_t sum = 0;
+    for (const Flow& flow : flows_) {
+      sum += flow.report().delivered;
+    }
+    return sum;
+  }
+
+  Trial trial_;
+  Server* local_server_;
+  std::deque<Flow> flows_;
+};
+
+}  // namespace
+
+double headline(Test test, std::uint64_t size, const Result& result) {
+  if (test == Test::lat) {
+    return result.round_trips.quantile(0.5);
+  }
+  const double per_second = static_cast<double>(result.messages) / result.elapsed.count();
+  return test == Test::rate ? per_second / 1e6 : per_second * static_cast<double>(size) * 8 / 1e9;
+}
+
+Result run_client(Context& context, const Address& server, const Trial& trial, BareLink* bare) {
+  return Client(context, server, trial, nullptr).run(bare);
+}
+
+Result run_both_ends(Context& client, Context& server, const Trial& trial) {
+  if (server.mode() == Mode::dedicated) {
+    Server local(server, 0, nullptr);
+    return Client(client, local.worker().address(), trial, &local).run(nullptr);
+  }
+  // The server is made on its own thread, which gives that thread its mempool cache. If it fails,
+  // this thread hears of it from the promise, or from its closing.
+  std::promise<Address> ready;
+  std::future<Address> address = ready.get_future();
+  const std::jthread thread([&](const std::stop_token& stop) {
+    Eal::pin_thread(1);
+    std::optional<Server> local;
+    try {
+      ready.set_value(local.emplace(server, 0, nullptr).worker().address());
+      while (!stop.stop_requested()) {
+        local->step(std::chrono::milliseconds(10));
+      }
+    } catch (...) {
+      if (!local) {
+        ready.set_exception(std::current_exception());
+      }
+    }
+  });
+  return run_client(client, address.get(), trial, nullptr);
+}
+
+}  // namespace tern::perf

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "perf/bare_link.hpp"
+#include "perf/histogram.hpp"
+#include "perf/plan.hpp"
+
+namespace tern::perf {
+
+struct Trial {
+  Plan plan;
+  Seconds duration{1};
+  /// Client workers, each with a window of its own.
+  std::size_t peers = 1;
+  std::uint16_t port = 0;
+};
+
+/// The bare link, measured between two of Tern's rounds.
+struct Baseline {
+  /// This shows how near the two CPUs are to each other at the moment.
+  double half_rtt_us = 0;
+  /// In the unit of the test's headline figure.
+  double figure = 0;
+};
+
+struct Result {
+  /// These three leave out the warm-up.
+  Histogram round_trips;
+  std::uint64_t messages = 0;
+  Seconds elapsed{0};
+
+  std::uint64_t sent = 0;
+  std::uint64_t delivered = 0;
+  std::uint64_t corrupt = 0;
+  std::uint64_t retransmits = 0;
+
+  /// With a bare link: the headline figure of each round, and the baselines around them.
+  std::vector<double> rounds;
+  std::vector<Baseline> baselines;
+};
+
+/// The median half round trip in microseconds, millions of messages a second, or Gb/s.
+double headline(Test test, std::uint64_t size, const Result& result);
+
+/// Runs a trial against a server elsewhere. `bare` may be null.
+Result run_client(Context& context, const Address& server, const Trial& trial, BareLink* bare);
+
+/// Runs a trial against a server in this process. Inline, the server gets a thread; with dedicated
+/// engines this thread plays both applications, so that two CPUs are enough.
+Result run_both_ends(Context& client, Context& server, const Trial& trial);
+
+}  // namespace tern::perf

@@ -1,0 +1,84 @@
+#include "perf/output.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+namespace tern::perf {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double median_baseline(const Result& result) {
+  std::vector<Baseline> sorted = result.baselines;
+  std::ranges::sort(sorted, {}, &Baseline::figure);
+  return sorted[sorted.size() / 2].figure;
+}
+
+void print_json(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
+  const Plan& plan = trial.plan;
+  Json json{{"mode", to_string(mode)},
+            {"link", link},
+            {"size", plan.size},
+            {"window", plan.window},
+            {"peers", trial.peers},
+            {"sent", result.sent},
+            {"delivered", result.delivered},
+            {"corrupt", result.corrupt},
+            {"retransmits", result.retransmits}};
+  if (plan.test == Test::lat) {
+    json["half_rtt_p50_us"] = result.round_trips.quantile(0.5);
+    json["half_rtt_p99_us"] = result.round_trips.quantile(0.99);
+    json["half_rtt_p999_us"] = result.round_trips.quantile(0.999);
+    json["half_rtt_mean_us"] = result.round_trips.mean();
+  } else {
+    json["mmsg_per_s"] = headline(Test::rate, plan.size, result);
+    json["gbit_per_s"] = headline(Test::bw, plan.size, result);
+  }
+  if (!result.rounds.empty()) {
+    json["rounds"] = result.rounds;
+    for (const Baseline& baseline : result.baselines) {
+      json["bare"].push_back({{"half_rtt_us", baseline.half_rtt_us}, {"figure", baseline.figure}});
+    }
+  }
+  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_text(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
+  const Plan& plan = trial.plan;
+  fmt::print("{} B messages, window {}, {} mode, {}\n", plan.size, plan.window, to_string(mode), link);
+  if (plan.test == Test::lat) {
+    const Histogram& times = result.round_trips;
+    fmt::print("half round trip: p50 {:.3f} us, p99 {:.3f} us, p99.9 {:.3f} us, mean {:.3f} us\n",
+               times.quantile(0.5), times.quantile(0.99), times.quantile(0.999), times.mean());
+  } else {
+    fmt::print("{:.3f} M messages/s, {:.2f} Gb/s\n", headline(Test::rate, plan.size, result),
+               headline(Test::bw, plan.size, result));
+  }
+  if (!result.rounds.empty()) {
+    constexpr std::array kUnits{"us half round trip", "M frames/s of 96 B",
+                                "Gb/s with copy and CRC"};
+    fmt::print("bare link, median: {:.3f} {}\n", median_baseline(result),
+               kUnits.at(static_cast<std::size_t>(plan.test)));
+  }
+  fmt::print("sent {}, delivered {}, corrupt {}, frames resent {}\n", result.sent, result.delivered,
+             plan.verify != 0 ? std::to_string(result.corrupt) : "not checked", result.retransmits);
+}
+
+}  // namespace
+
+void print_result(const Trial& trial, const Result& result, Mode mode, const std::string& link,
+                  bool as_json) {
+  (as_json ? print_json : print_text)(trial, result, mode, link);
+}
+
+void require_intact(const Result& result) {
+  if (result.delivered != result.sent || result.corrupt != 0) {
+    throw std::runtime_error(fmt::format("of {} messages, {} were delivered and {} were corrupt",
+                                         result.sent, result.delivered, result.corrupt));
+  }
+}
+
+}  // namespace tern::perf

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace tern {
+
+/// The port that the tools listen on, and that an address without one means.
+inline constexpr std::uint16_t kDefaultPort = 8376;
+
+/// Where a worker can be reached, on any link. A plain value: copy it or send it as bytes.
+struct Address {
+  /// In network order. An IPv4 address is held as ::ffff:a.b.c.d.
+  std::array<std::uint8_t, 16> ip{};
+  std::uint16_t port = 0;
+
+  /// Reads "A.B.C.D" or "A.B.C.D:PORT". Throws Error.
+  static Address parse(std::string_view text);
+
+  /// `ipv4` is in network order, as in a packet.
+  static Address from_ipv4(std::uint32_t ipv4, std::uint16_t port) noexcept {
+    Address address{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, port};
+    std::memcpy(&address.ip[12], &ipv4, sizeof ipv4);
+    return address;
+  }
+
+  /// In network order.
+  [[nodiscard]] std::uint32_t ipv4() const noexcept {
+    std::uint32_t value = 0;
+    std::memcpy(&value, &ip[12], sizeof value);
+    return value;
+  }
+
+  bool operator==(const Address&) const = default;
+};
+
+/// "A.B.C.D:PORT".
+std::string to_string(const Address& address);
+
+}  // namespace tern

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tern {
+
+enum class Mode : std::uint8_t {
+  /// Dedicated if the EAL has an idle lcore, else inline.
+  automatic,
+  /// An engine lcore runs the protocol, and workers reach it through rings.
+  dedicated,
+  /// A worker's own calls run the protocol; a caretaker thread steps in when they stop.
+  inlined,
+};
+
+/// "automatic", "dedicated" or "inline".
+std::string_view to_string(Mode mode) noexcept;
+
+/// Damage done on purpose to the frames that a context sends. Each is a probability per frame.
+struct Faults {
+  double loss = 0;
+  double duplicate = 0;
+  double reorder = 0;
+  double corrupt = 0;
+  std::uint64_t seed = 1;
+
+  /// Reads "loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1", in any subset. Throws Error.
+  static Faults parse(std::string_view text);
+};
+
+/// Limits and times, for each worker. docs/configuration.md gives the meanings and ranges.
+struct Settings {
+  std::chrono::nanoseconds peer_timeout = std::chrono::seconds(10);
+  std::chrono::nanoseconds close_timeout = std::chrono::seconds(10);
+  std::chrono::nanoseconds caretaker_tick = std::chrono::milliseconds(2);
+  std::uint64_t max_peers = 4096;
+  std::uint64_t max_operations = 131072;
+  std::uint64_t max_injects = 4096;
+  std::uint64_t eager_limit = std::uint64_t{32} << 10U;
+  std::uint64_t eager_budget = std::uint64_t{128} << 20U;
+  std::uint64_t flight_frames = 256;
+  std::uint64_t window_frames = 4096;
+  std::uint64_t send_frames = 16384;
+
+  /// Sets one field by name from text, such as ("peer_timeout", "2s"). Throws Error.
+  void set(std::string_view key, std::string_view value);
+};
+
+struct Config {
+  /// "udp:IP[,mtu=N]" or "ethdev:PORT,ip=A.B.C.D/N[,gw=IP][,mtu=N]".
+  std::string link = "udp:127.0.0.1";
+  Mode mode = Mode::automatic;
+  /// The lcore of a dedicated engine. Contexts that name the same one share it. By default, the
+  /// highest-numbered lcore that is idle or already runs engines.
+  std::optional<unsigned> engine_lcore{};
+  Faults faults{};
+  Settings settings{};
+};
+
+/// Reads a size such as "32", "8K" or "5G", in powers of 1024. Throws Error.
+std::uint64_t parse_size(std::string_view text);
+
+}  // namespace tern

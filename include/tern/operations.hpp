@@ -1,0 +1,84 @@
+// The values that pass between an application and its worker.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <tern/status.hpp>
+
+namespace tern {
+
+using Tag = std::uint64_t;
+
+/// Receive masks: a message matches when its tag equals the receive's in every set bit.
+inline constexpr Tag kExactTag = ~Tag{0};
+inline constexpr Tag kAnyTag = 0;
+
+/// The longest message that Worker::inject takes.
+inline constexpr std::size_t kMaxInject = 512;
+
+/// Another worker, as one worker knows it. It means nothing to any other worker.
+///
+/// A handle from Worker::connect is valid until it is closed; one from a completion, while that
+/// peer is connected or has messages waiting. After that it lasts until its slot is needed for
+/// another address, and is then refused with `invalid_peer`.
+struct Peer {
+  std::uint32_t slot = 0;
+  std::uint32_t generation = 0;
+
+  bool operator==(const Peer&) const = default;
+};
+
+/// As a receive's source: any peer. In a flush: all of them.
+inline constexpr Peer kAnyPeer{};
+
+struct Send {
+  Peer to{};
+  Tag tag = 0;
+  /// A send borrows these bytes until its completion is polled; an inject copies them.
+  std::span<const std::byte> data{};
+  /// Returned in the completion.
+  std::uint64_t user = 0;
+};
+
+struct Receive {
+  Peer from = kAnyPeer;
+  Tag tag = 0;
+  Tag mask = kExactTag;
+  /// Belongs to Tern until the completion is polled.
+  std::span<std::byte> buffer{};
+  /// Returned in the completion.
+  std::uint64_t user = 0;
+};
+
+/// The result of posting a burst: the first `count` were accepted.
+struct Posted {
+  std::size_t count = 0;
+  /// Why the next one was not; `ok` if all were.
+  Status status = Status::ok;
+};
+
+enum class OperationKind : std::uint8_t { send, receive, flush, close };
+
+/// The end of one accepted operation.
+struct Completion {
+  std::uint64_t user = 0;
+  /// The message's tag.
+  Tag tag = 0;
+  /// The message's whole length, also when it was truncated.
+  std::uint64_t length = 0;
+  /// The other end. For a flush of all peers, one that failed, else kAnyPeer.
+  Peer peer{};
+  OperationKind kind = OperationKind::send;
+  Status status = Status::ok;
+};
+
+enum class CloseMode : std::uint8_t {
+  /// First finish the sends and the transfers under way, for at most `close_timeout`.
+  drain,
+  /// End everything now, with `closed`.
+  force,
+};
+
+}  // namespace tern

@@ -1,0 +1,35 @@
+project(
+  'tern',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'debug=true',
+    'warning_level=2',
+    'werror=true',
+  ],
+)
+
+compiler = meson.get_compiler('cpp')
+add_project_arguments(
+  '-Wshadow',
+  '-Wconversion',
+  '-Wnon-virtual-dtor',
+  # DPDK's headers lay structs over packets and rings.
+  '-fno-strict-aliasing',
+  # The same code on x86, in a form that ThreadSanitizer can follow.
+  '-DRTE_USE_C11_MEM_MODEL',
+  language: 'cpp',
+)
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+fmt = dependency('fmt', include_type: 'system')
+threads = dependency('threads')
+
+subdir('src')
+subdir('apps')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,126 @@
+#include "lcore/eal.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_lcore.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include <tern/eal.hpp>
+#include <tern/status.hpp>
+
+#include "pmd_glue/option_list.hpp"
+
+namespace tern {
+namespace {
+
+enum class Owner : std::uint8_t { unknown, tern, gone };
+
+std::mutex start_mutex;
+std::atomic<Owner> owner{Owner::unknown};
+
+cpu_set_t own_affinity() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  pthread_getaffinity_np(pthread_self(), sizeof cpus, &cpus);
+  return cpus;
+}
+
+bool set_own_affinity(const cpu_set_t& cpus) {
+  return pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus) == 0;
+}
+
+void start(const std::vector<std::string>& args) {
+  if (owner != Owner::unknown || rte_lcore_count() != 0) {
+    throw Error(Status::invalid_argument, "the EAL can be started only once in a process");
+  }
+  // The EAL keeps pointers into its arguments, and reorders them.
+  static std::vector<std::string> kept;
+  kept = args;
+  kept.insert(kept.begin(), "tern");
+  std::vector<char*> argv;
+  argv.reserve(kept.size() + 1);
+  for (std::string& arg : kept) {
+    argv.push_back(arg.data());
+  }
+  argv.push_back(nullptr);
+
+  const cpu_set_t affinity = own_affinity();
+  const int result = rte_eal_init(static_cast<int>(kept.size()), argv.data());
+  const int error = rte_errno;
+  set_own_affinity(affinity);
+  owner = result < 0 ? Owner::gone : Owner::tern;
+  if (result < 0) {
+    throw Error(Status::system_error,
+                fmt::format("cannot start the EAL ({}); its own messages say more. Without "
+                            "root or hugepages, add --no-huge --no-pci --no-shconf -m 256",
+                            rte_strerror(error)));
+  }
+}
+
+}  // namespace
+
+Eal::Eal(const std::vector<std::string>& args) {
+  const std::lock_guard lock(start_mutex);
+  start(args);
+}
+
+Eal::~Eal() {
+  owner = Owner::gone;
+  rte_eal_cleanup();
+}
+
+std::vector<std::string> Eal::default_args(unsigned lcores) {
+  const cpu_set_t affinity = own_affinity();
+  std::string cpus;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &affinity)) {
+      link::append_item(cpus, std::to_string(cpu), ",");
+    }
+  }
+  return {"--no-huge",
+          "--no-pci",
+          "--no-shconf",
+          "-m",
+          "512",
+          "--log-level=*:error",
+          fmt::format("--lcores=(0-{})@({})", std::max(lcores, 1U) - 1, cpus)};
+}
+
+bool Eal::pin_thread(unsigned lcore_index) {
+  if (lcore_index >= rte_lcore_count()) {
+    return false;
+  }
+  unsigned lcore = rte_get_main_lcore();
+  for (unsigned i = 0; i < lcore_index; ++i) {
+    lcore = rte_get_next_lcore(lcore, 0, 1);
+  }
+  return set_own_affinity(rte_lcore_cpuset(lcore));
+}
+
+void lcore::ensure_eal() {
+  const std::lock_guard lock(start_mutex);
+  if (owner == Owner::gone || rte_lcore_count() == 0) {
+    start(Eal::default_args(1));
+  }
+}
+
+void lcore::adopt_thread() {
+  struct Registration {
+    ~Registration() {
+      if (registered && owner == Owner::tern) {
+        rte_thread_unregister();
+      }
+    }
+    bool registered = owner == Owner::tern && rte_lcore_id() == LCORE_ID_ANY &&
+                      rte_thread_register() == 0;
+  };
+  thread_local const Registration registration;
+}
+
+}  // namespace tern

@@ -1,0 +1,88 @@
+#include "lcore/engine.hpp"
+
+#include <bit>
+#include <utility>
+
+#include "pmd_glue/faulty_queue.hpp"
+
+namespace tern::lcore {
+
+Engine::Engine(link::Link& link)
+    : link_(link),
+      batch_(link.pool(), link.shape().burst, link.shape().header_bytes),
+      scheduler_(batch_) {}
+
+std::unique_ptr<Engine> Engine::open(link::Link& link, const Faults& faults) {
+  std::unique_ptr<Engine> engine(new Engine(link));
+  std::unique_ptr<link::Queue> queue = link.open_queue(engine->link_counters_);
+  if (!queue) {
+    return nullptr;
+  }
+  engine->queue_ = link::inject_faults(std::move(queue), link, faults, engine->link_counters_);
+  return engine;
+}
+
+messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport::Random& random) {
+  options.link = link_.shape().traits;
+  options.port = queue_->bind(options.port);
+  try {
+    auto endpoint = std::make_unique<messaging::Endpoint>(options, scheduler_, random);
+    scheduler_.reserve(std::bit_ceil(most_connections_ + options.settings.max_peers));
+    most_connections_ += options.settings.max_peers;
+    return *(endpoints_[options.port] = std::move(endpoint));
+  } catch (...) {
+    queue_->unbind(options.port);
+    throw;
+  }
+}
+
+void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
+  // Its last frames need its port.
+  transmit();
+  const std::uint16_t port = endpoint.options().port;
+  most_connections_ -= endpoint.options().settings.max_peers;
+  recent_ = nullptr;
+  endpoints_.erase(port);
+  queue_->unbind(port);
+}
+
+bool Engine::transmit_burst() {
+  scheduler_.transmit();
+  if (batch_.empty()) {
+    return false;
+  }
+  const std::size_t taken = queue_->transmit(batch_.frames(), scheduler_.now());
+  batch_.remove_first(taken);
+  return taken != 0;
+}
+
+bool Engine::receive() {
+  const std::span<const Incoming> datagrams = queue_->receive(scheduler_.now());
+  for (const Incoming& datagram : datagrams) {
+    if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
+      endpoint->handle(datagram);
+    } else {
+      ++link_counters_.link_dropped_no_worker;
+    }
+  }
+  return !datagrams.empty();
+}
+
+messaging::Endpoint* Engine::endpoint_at(std::uint16_t port) {
+  if (recent_ == nullptr || recent_->options().port != port) [[unlikely]] {
+    const auto found = endpoints_.find(port);
+    recent_ = found != endpoints_.end() ? found->second.get() : nullptr;
+  }
+  return recent_;
+}
+
+Counters Engine::counters(const messaging::Endpoint& endpoint) const {
+  Counters sum = endpoint.counters();
+  for (const CounterField& field : counter_fields()) {
+    sum.*field.value += link_counters_.*field.value;
+  }
+  sum.mbufs_in_use = link_.pool().in_use();
+  return sum;
+}
+
+}  // namespace tern::lcore

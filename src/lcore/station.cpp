@@ -1,0 +1,30 @@
+#include "lcore/station.hpp"
+
+namespace tern::lcore {
+
+std::unique_lock<Baton> Station::pause() {
+  std::unique_lock lock(baton_);
+  run_commands(now());
+  return lock;
+}
+
+bool Station::run_commands(Time now) {
+  engine_->set_time(now);
+  bool worked = false;
+  for (Mailbox* mailbox : mailboxes_) {
+    worked |= mailbox->run_commands(scratch_);
+  }
+  return worked;
+}
+
+bool Station::turn() {
+  const Time time = now();
+  bool worked = run_commands(time);
+  worked |= engine_->turn(time);
+  for (Mailbox* mailbox : mailboxes_) {
+    worked |= mailbox->deliver_completions();
+  }
+  return worked;
+}
+
+}  // namespace tern::lcore

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "lcore/baton.hpp"
+#include "lcore/clock.hpp"
+#include "lcore/engine.hpp"
+#include "lcore/mailbox.hpp"
+
+namespace tern::lcore {
+
+/// An engine with what threads need to share it: its baton, its clock and its workers' mailboxes.
+/// Everything but baton(), polls() and pause() needs the baton.
+class Station {
+ public:
+  explicit Station(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+  [[nodiscard]] Baton& baton() { return baton_; }
+  [[nodiscard]] Engine& engine() { return *engine_; }
+  [[nodiscard]] Time now() const { return clock_.now(); }
+
+  /// Takes the engine from its runner, with every command posted so far carried out.
+  [[nodiscard]] std::unique_lock<Baton> pause();
+
+  /// One turn of commands, protocol and completions. Returns whether there was anything to do.
+  bool turn();
+
+  void add(Mailbox& mailbox) { mailboxes_.push_back(&mailbox); }
+  void remove(const Access* access) { std::erase(mailboxes_, access); }
+
+  /// A count of inline polls, by which the caretaker sees that the application is still there.
+  [[nodiscard]] std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
+  void note_poll() { polls_.store(polls() + 1, std::memory_order_relaxed); }
+
+ private:
+  bool run_commands(Time now);
+
+  Baton baton_;
+  Clock clock_;
+  std::atomic<std::uint64_t> polls_{0};
+  std::unique_ptr<Engine> engine_;
+  std::vector<Mailbox*> mailboxes_;
+  alignas(mem::kCacheLine) Mailbox::Scratch scratch_;
+};
+
+}  // namespace tern::lcore

@@ -1,0 +1,280 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+#include <tern/worker.hpp>
+
+#include "lcore/idler.hpp"
+#include "lcore/site.hpp"
+
+namespace tern {
+namespace {
+
+template <class Byte>
+bool is_valid(std::span<Byte> buffer) {
+  return buffer.data() != nullptr || buffer.empty();
+}
+
+// The longest prefix that has room and passes `check`.
+template <class Operation, class Check>
+Posted accept(std::span<const Operation> burst, std::size_t room, Check check) {
+  for (std::size_t i = 0; i < burst.size(); ++i) {
+    if (const Status status = check(burst[i]); status != Status::ok) [[unlikely]] {
+      return {i, status};
+    }
+    if (i == room) [[unlikely]] {
+      return {i, Status::try_again};
+    }
+  }
+  return {burst.size(), Status::ok};
+}
+
+std::string describe_versions(std::uint8_t lowest, std::uint8_t highest) {
+  return lowest == highest ? fmt::format("version {}", lowest)
+                           : fmt::format("versions {} to {}", lowest, highest);
+}
+
+}  // namespace
+
+/// The application's side of a worker: it checks operations and keeps them within the limits.
+class Worker::State {
+ public:
+  State(std::shared_ptr<lcore::Site> site, std::uint16_t port)
+      : site_(std::move(site)),
+        seat_(site_->attach(port)),
+        peers_(seat_.endpoint->peer_table()),
+        room_(seat_.endpoint->options().settings.max_operations) {}
+
+  ~State() {
+    close(CloseMode::drain);
+    site_->detach(seat_);
+  }
+
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  [[nodiscard]] Address address() const {
+    return {site_->address().ip, seat_.endpoint->options().port};
+  }
+
+  Peer connect(const Address& address) {
+    if (address.port == 0 || address.ipv4() == 0 ||
+        address != Address::from_ipv4(address.ipv4(), address.port)) {
+      throw Error(Status::invalid_argument, "connect: the address needs an IPv4 host and a port");
+    }
+    const auto paused = seat_.station->pause();
+    const auto [status, peer] =
+        closed_ ? messaging::Endpoint::Connected{Status::closed} : seat_.endpoint->connect(address);
+    if (status != Status::ok) {
+      throw Error(status, fmt::format("cannot connect to {}: {}", to_string(address),
+                                      status == Status::try_again ? "it is still being closed"
+                                                                  : to_string(status)));
+    }
+    seat_.station->engine().transmit();
+    return peer;
+  }
+
+  Posted send(std::span<const Send> burst) {
+    const Posted posted = accept(burst, room_, [this](const Send& one) { return check(one); });
+    if (posted.count != 0) [[likely]] {
+      room_ -= posted.count;
+      seat_.access->send(burst.first(posted.count));
+    }
+    return posted;
+  }
+
+  Posted inject(std::span<const Send> burst) {
+    const Posted valid = accept(burst, burst.size(), [this](const Send& one) {
+      return one.data.size() <= kMaxInject ? check(one) : Status::inject_too_long;
+    });
+    const std::size_t taken = valid.count != 0 ? seat_.access->inject(burst.first(valid.count)) : 0;
+    return taken == valid.count ? valid : Posted{taken, Status::try_again};
+  }
+
+  Posted receive(std::span<const Receive> burst) {
+    const Posted posted = accept(burst, room_, [this](const Receive& one) {
+      return is_valid(one.buffer) ? check_known(one.from) : Status::invalid_buffer;
+    });
+    if (posted.count != 0) [[likely]] {
+      room_ -= posted.count;
+      seat_.access->receive(burst.first(posted.count));
+    }
+    return posted;
+  }
+
+  Status control(const lcore::Control& control) {
+    if (const Status status = check_known(control.peer); status != Status::ok) {
+      return status;
+    }
+    const bool of_all = control.peer == kAnyPeer;
+    if (room_ == 0 || (of_all && !seat_.endpoint->reserve_flush_of_all())) {
+      return Status::try_again;
+    }
+    --room_;
+    seat_.access->control(control);
+    return Status::ok;
+  }
+
+  Completion close(CloseMode mode) {
+    if (closed_) {
+      return result_of_close_;
+    }
+    seat_.access->control({.peer = kAnyPeer, .kind = OperationKind::close, .mode = mode});
+    const std::size_t room_when_done = seat_.endpoint->options().settings.max_operations + 1;
+    std::array<Completion, 64> some;
+    while (room_ != room_when_done) {
+      const std::size_t count = wait(some, Duration::max());
+      leftovers_.insert(leftovers_.end(), some.begin(), some.begin() + count);
+    }
+    closed_ = true;
+    result_of_close_ = leftovers_.back();
+    leftovers_.pop_back();
+    return result_of_close_;
+  }
+
+  lcore::Access::Polled poll(std::span<Completion> out) {
+    if (closed_) [[unlikely]] {
+      const auto count = static_cast<std::ptrdiff_t>(std::min(out.size(), leftovers_.size()));
+      std::copy_n(leftovers_.begin(), count, out.begin());
+      leftovers_.erase(leftovers_.begin(), leftovers_.begin() + count);
+      return {static_cast<std::size_t>(count)};
+    }
+    const lcore::Access::Polled polled = seat_.access->poll(out);
+    room_ += polled.completions;
+    return polled;
+  }
+
+  std::size_t wait(std::span<Completion> out, Duration timeout) {
+    idler_.start_wait(timeout);
+    for (;;) {
+      const lcore::Access::Polled polled = poll(out);
+      if (polled.completions != 0 || !idler_.after_poll(polled.worked)) {
+        return polled.completions;
+      }
+    }
+  }
+
+  [[nodiscard]] Address address_of(Peer peer) const {
+    const auto paused = seat_.station->pause();
+    if (peers_.status(peer) == Status::invalid_peer) {
+      throw Error(Status::invalid_peer,
+                  fmt::format("address_of: {}", to_string(Status::invalid_peer)));
+    }
+    return peers_.address(peer.slot);
+  }
+
+  [[nodiscard]] std::string explain(Status status, Peer peer) const {
+    const auto paused = seat_.station->pause();
+    if (peers_.status(peer) == Status::invalid_peer) {
+      return std::string(to_string(status));
+    }
+    std::string text = fmt::format("{}: {}", to_string(peers_.address(peer.slot)), to_string(status));
+    const transport::Connection& connection = seat_.endpoint->connection(peer);
+    const transport::Connection::Identity& theirs = connection.identity();
+    const transport::Options& ours = seat_.endpoint->options();
+    if (status == Status::version_mismatch) {
+      text += fmt::format(" (it speaks {}, this worker {})",
+                          describe_versions(theirs.lowest_version, theirs.highest_version),
+                          describe_versions(ours.lowest_version, ours.highest_version));
+    } else if (status == Status::peer_unreachable) {
+      const std::chrono::duration<double> silence = seat_.station->now() - connection.last_heard();
+      text += theirs.remote_id != 0 ? fmt::format(" (last heard {:.1f} s ago)", silence.count())
+                                    : fmt::format(" (never heard, in {:.1f} s)", silence.count());
+    }
+    return text;
+  }
+
+  [[nodiscard]] Counters counters() const {
+    const auto paused = seat_.station->pause();
+    return seat_.station->engine().counters(*seat_.endpoint);
+  }
+
+ private:
+  [[nodiscard]] Status check(const Send& message) const {
+    if (closed_) [[unlikely]] {
+      return Status::closed;
+    }
+    return is_valid(message.data) ? peers_.status(message.to) : Status::invalid_buffer;
+  }
+
+  [[nodiscard]] Status check_known(Peer peer) const {
+    if (closed_) [[unlikely]] {
+      return Status::closed;
+    }
+    return peer == kAnyPeer || peers_.status(peer) != Status::invalid_peer ? Status::ok
+                                                                           : Status::invalid_peer;
+  }
+
+  std::shared_ptr<lcore::Site> site_;
+  lcore::Site::Seat seat_;
+  const transport::PeerTable& peers_;
+  /// How many more operations may be outstanding.
+  std::size_t room_;
+  bool closed_ = false;
+  lcore::Idler idler_;
+  Completion result_of_close_;
+  std::deque<Completion> leftovers_;
+};
+
+Worker::Worker(Context& context, std::uint16_t port)
+    : state_(std::make_unique<State>(context.site_, port)) {}
+Worker::~Worker() = default;
+Worker::Worker(Worker&& other) noexcept = default;
+Worker& Worker::operator=(Worker&& other) noexcept = default;
+
+Address Worker::address() const noexcept {
+  return state_->address();
+}
+
+Peer Worker::connect(const Address& address) {
+  return state_->connect(address);
+}
+
+Posted Worker::send(std::span<const Send> burst) noexcept {
+  return state_->send(burst);
+}
+
+Posted Worker::inject(std::span<const Send> burst) noexcept {
+  return state_->inject(burst);
+}
+
+Posted Worker::receive(std::span<const Receive> burst) noexcept {
+  return state_->receive(burst);
+}
+
+Status Worker::flush(Peer peer, std::uint64_t user) noexcept {
+  return state_->control({peer, user, OperationKind::flush});
+}
+
+Status Worker::close(Peer peer, CloseMode mode, std::uint64_t user) noexcept {
+  return peer == kAnyPeer ? Status::invalid_peer
+                          : state_->control({peer, user, OperationKind::close, mode});
+}
+
+Completion Worker::close(CloseMode mode) {
+  return state_->close(mode);
+}
+
+std::size_t Worker::poll(std::span<Completion> out) noexcept {
+  return state_->poll(out).completions;
+}
+
+std::size_t Worker::wait(std::span<Completion> out, std::chrono::nanoseconds timeout) noexcept {
+  return state_->wait(out, timeout);
+}
+
+Address Worker::address_of(Peer peer) const {
+  return state_->address_of(peer);
+}
+
+std::string Worker::explain(Status status, Peer peer) const {
+  return state_->explain(status, peer);
+}
+
+Counters Worker::counters() const {
+  return state_->counters();
+}
+
+}  // namespace tern

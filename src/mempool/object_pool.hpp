@@ -1,0 +1,111 @@
+#pragma once
+
+#include <sanitizer/asan_interface.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "mempool/region.hpp"
+
+namespace tern::mem {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+/// Equal blocks for one thread at a time. The block freed last is reused first, while still hot.
+class BlockPool {
+ public:
+  BlockPool(std::size_t block_bytes, std::size_t capacity)
+      : region_(block_bytes * capacity), block_bytes_(block_bytes), capacity_(capacity) {}
+
+  /// Null when every block is taken.
+  [[nodiscard]] void* take() {
+    void* block = free_;
+    if (block != nullptr) [[likely]] {
+      ASAN_UNPOISON_MEMORY_REGION(block, block_bytes_);
+      free_ = free_->next;
+    } else if (touched_ < capacity_) {
+      block = region_.data() + (touched_++ * block_bytes_);
+    } else {
+      return nullptr;
+    }
+    ++in_use_;
+    return block;
+  }
+
+  void give(void* block) {
+    free_ = new (block) FreeBlock{free_};
+    ASAN_POISON_MEMORY_REGION(block, block_bytes_);
+    --in_use_;
+  }
+
+  [[nodiscard]] std::size_t in_use() const { return in_use_; }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  [[nodiscard]] const std::byte* base() const { return region_.data(); }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  FreeBlock* free_ = nullptr;
+  std::size_t in_use_ = 0;
+  Region region_;
+  std::size_t block_bytes_;
+  std::size_t capacity_;
+  std::size_t touched_ = 0;
+};
+
+/// A BlockPool of one type. Objects still out when the pool goes are simply forgotten.
+template <class T>
+class ObjectPool {
+  static_assert(std::is_trivially_destructible_v<T>);
+
+ public:
+  explicit ObjectPool(std::size_t capacity) : blocks_(sizeof(T), capacity) {}
+
+  /// Null when the pool is empty.
+  template <class... Args>
+  [[nodiscard]] T* make(Args&&... args) {
+    void* block = blocks_.take();
+    return block != nullptr ? new (block) T(std::forward<Args>(args)...) : nullptr;
+  }
+
+  void free(T* object) { blocks_.give(object); }
+
+  [[nodiscard]] std::uint32_t index_of(const T* object) const {
+    return static_cast<std::uint32_t>(object - reinterpret_cast<const T*>(blocks_.base()));
+  }
+  [[nodiscard]] std::size_t in_use() const { return blocks_.in_use(); }
+
+ private:
+  BlockPool blocks_;
+};
+
+/// An array that grows at its end, up to a fixed capacity, and never moves its elements.
+template <class T>
+class StableVector {
+  static_assert(std::is_trivially_destructible_v<T>);
+
+ public:
+  explicit StableVector(std::size_t capacity) : items_(capacity) {}
+
+  template <class... Args>
+  T& emplace_back(Args&&... args) {
+    return *new (&items_[size_++]) T(std::forward<Args>(args)...);
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool full() const { return size_ == items_.size(); }
+  T& operator[](std::size_t index) const { return items_[index]; }
+  [[nodiscard]] T* begin() const { return items_.data(); }
+  [[nodiscard]] T* end() const { return items_.data() + size_; }
+
+ private:
+  ZeroedArray<T> items_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace tern::mem

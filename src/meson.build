@@ -1,0 +1,76 @@
+public_headers = include_directories('../include')
+private_headers = include_directories('.')
+
+library_dependencies = [
+  dpdk,
+  compiler.find_library('rte_net_ring'),
+  dependency('libisal'),
+  dependency('libsodium'),
+  fmt,
+  threads,
+]
+
+# rte_hash_crc makes unaligned loads on purpose.
+crc = static_library(
+  'crc',
+  'proto/wire/crc32c.cpp',
+  cpp_args: '-fno-sanitize=alignment',
+  include_directories: private_headers,
+  dependencies: library_dependencies,
+)
+
+libtern = static_library(
+  'tern',
+  'lcore/baton.cpp',
+  'lcore/caretaker.cpp',
+  'lcore/eal.cpp',
+  'lcore/engine.cpp',
+  'lcore/engine_lcore.cpp',
+  'lcore/idler.cpp',
+  'lcore/inline_access.cpp',
+  'lcore/mailbox.cpp',
+  'lcore/names.cpp',
+  'lcore/ring_port_pair.cpp',
+  'lcore/settings.cpp',
+  'lcore/site.cpp',
+  'lcore/station.cpp',
+  'lcore/worker.cpp',
+  'mempool/mbuf.cpp',
+  'mempool/region.cpp',
+  'pmd_glue/ethdev/ethdev_link.cpp',
+  'pmd_glue/ethdev/ethdev_queue.cpp',
+  'pmd_glue/ethdev/neighbours.cpp',
+  'pmd_glue/ethdev/packet.cpp',
+  'pmd_glue/ethdev/port.cpp',
+  'pmd_glue/faulty_queue.cpp',
+  'pmd_glue/ip.cpp',
+  'pmd_glue/link.cpp',
+  'pmd_glue/option_list.cpp',
+  'pmd_glue/udp_link.cpp',
+  'pmd_glue/udp_socket.cpp',
+  'proto/messaging/credit_ledger.cpp',
+  'proto/messaging/endpoint.cpp',
+  'proto/messaging/flusher.cpp',
+  'proto/messaging/matching.cpp',
+  'proto/messaging/receiver.cpp',
+  'proto/messaging/record_store.cpp',
+  'proto/messaging/sender.cpp',
+  'proto/transport/connection.cpp',
+  'proto/transport/connection_life.cpp',
+  'proto/transport/peer_table.cpp',
+  'proto/transport/receive_window.cpp',
+  'proto/transport/scheduler.cpp',
+  'proto/transport/send_window.cpp',
+  'proto/transport/timer_heap.cpp',
+  'proto/transport/transport.cpp',
+  link_whole: crc,
+  include_directories: [public_headers, private_headers],
+  dependencies: library_dependencies,
+)
+
+# Programs see the public headers alone; tests see everything.
+tern_dep = declare_dependency(link_with: libtern, include_directories: public_headers)
+tern_internals = declare_dependency(
+  include_directories: private_headers,
+  dependencies: [tern_dep, library_dependencies],
+)

@@ -1,0 +1,300 @@
+#include "pmd_glue/udp_link.hpp"
+
+#include <netinet/udp.h>
+#include <rte_memory.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <unordered_map>
+#include <vector>
+
+#include "mempool/region.hpp"
+#include "pmd_glue/ip.hpp"
+#include "pmd_glue/udp_socket.hpp"
+
+namespace tern::link {
+namespace {
+
+// What one segmentation-offload batch may hold.
+constexpr std::size_t kBatchBytes = 65507;
+constexpr std::size_t kBatchFrames = 64;
+
+// The parts of one message for sendmmsg or recvmmsg.
+struct Envelope {
+  sockaddr_in address;
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control;
+};
+
+class UdpReader {
+ public:
+  static constexpr std::size_t kBuffers = 16;
+
+  explicit UdpReader(Counters& counters) : counters_(counters) {
+    frames_.reserve(kBuffers * kMostFramesPerBuffer);
+    for (std::size_t i = 0; i < kBuffers; ++i) {
+      vectors_[i] = {buffers_.data() + (i * kBufferBytes), kBufferBytes};
+      prepare(i);
+    }
+  }
+
+  void start_burst() {
+    frames_.clear();
+    used_ = 0;
+  }
+
+  void read(const UdpSocket& socket, std::size_t most) {
+    const int count = recvmmsg(socket.descriptor(), &messages_[used_], static_cast<unsigned>(most),
+                               MSG_DONTWAIT, nullptr);
+    for (int i = 0; i < count; ++i) {
+      split(messages_[used_], socket.port());
+      prepare(used_++);
+    }
+  }
+
+  [[nodiscard]] std::span<const Incoming> frames() const { return frames_; }
+
+ private:
+  static constexpr std::size_t kBufferBytes = 65536;
+  static constexpr std::size_t kMostFramesPerBuffer = 128;
+
+  void prepare(std::size_t i) {
+    messages_[i].msg_hdr = {.msg_name = &envelopes_[i].address,
+                            .msg_namelen = sizeof(sockaddr_in),
+                            .msg_iov = &vectors_[i],
+                            .msg_iovlen = 1,
+                            .msg_control = envelopes_[i].control.data(),
+                            .msg_controllen = envelopes_[i].control.size(),
+                            .msg_flags = 0};
+  }
+
+  // Receive offload joins datagrams of one size, which it reports.
+  void split(const mmsghdr& message, std::uint16_t port) {
+    mem::Bytes left{static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base), message.msg_len};
+    std::size_t size = left.size();
+    if (const cmsghdr* control = CMSG_FIRSTHDR(&message.msg_hdr);
+        control != nullptr && control->cmsg_type == UDP_GRO) {
+      size = mem::load<unsigned>(reinterpret_cast<const std::byte*>(CMSG_DATA(control)));
+    }
+    if (left.empty() || left.size() > size * kMostFramesPerBuffer) {
+      ++counters_.link_dropped_malformed;
+      return;
+    }
+    const sockaddr_in& sender = envelopes_[used_].address;
+    const Address from = Address::from_ipv4(sender.sin_addr.s_addr, ntohs(sender.sin_port));
+    for (; !left.empty(); left = left.subspan(frames_.back().frame.size())) {
+      frames_.push_back({left.first(std::min(size, left.size())), from, port});
+    }
+  }
+
+  Counters& counters_;
+  mem::Region buffers_{kBuffers * kBufferBytes};
+  std::array<mmsghdr, kBuffers> messages_{};
+  std::array<iovec, kBuffers> vectors_{};
+  std::array<Envelope, kBuffers> envelopes_{};
+  std::size_t used_ = 0;
+  std::vector<Incoming> frames_;
+};
+
+class UdpWriter {
+ public:
+  explicit UdpWriter(Counters& counters) : counters_(counters) {}
+
+  /// Sends frames from the start of `frames` that leave from this socket. Returns how many it is
+  /// done with, which is 0 only if the socket is full.
+  std::size_t write(const UdpSocket& socket, std::span<Outgoing> frames) {
+    frames = frames.first(std::min(frames.size(), kMostFrames));
+    unsigned count = 0;
+    for (std::size_t at = 0; at < frames.size() && frames[at].route.from_port == socket.port();
+         at += messages_[count++].msg_hdr.msg_iovlen) {
+      prepare(count, frames.subspan(at, batch_length(frames.subspan(at))), &vectors_[at]);
+    }
+    const int sent = sendmmsg(socket.descriptor(), messages_.data(), count, MSG_DONTWAIT);
+    if (sent < 0) {
+      return handle_error(socket, frames);
+    }
+    std::size_t done = 0;
+    for (const mmsghdr& message : std::span(messages_).first(static_cast<std::size_t>(sent))) {
+      done += message.msg_hdr.msg_iovlen;
+    }
+    return done;
+  }
+
+ private:
+  static constexpr std::size_t kMostFrames = TransmitBatch::kLargestBurst;
+
+  // A batch has one route and frames of one size, but its last may be shorter.
+  [[nodiscard]] std::size_t batch_length(std::span<const Outgoing> frames) const {
+    const Outgoing& first = frames.front();
+    if (!segmentation_works_ || first.route.single_frames) {
+      return 1;
+    }
+    const std::size_t size = first.frame.size();
+    const std::size_t most = std::min({frames.size(), kBatchFrames, kBatchBytes / size});
+    std::size_t length = 1;
+    while (length < most && frames[length].route == first.route &&
+           frames[length].frame.size() <= size && frames[length - 1].frame.size() == size) {
+      ++length;
+    }
+    return length;
+  }
+
+  void prepare(std::size_t index, std::span<const Outgoing> batch, iovec* vectors) {
+    std::ranges::transform(batch, vectors, [](const Outgoing& outgoing) {
+      return iovec{outgoing.frame.data(), outgoing.frame.size()};
+    });
+    Envelope& envelope = envelopes_[index];
+    envelope.address = to_socket_address(batch.front().route.to);
+    msghdr& message = messages_[index].msg_hdr;
+    message = {};
+    message.msg_name = &envelope.address;
+    message.msg_namelen = sizeof envelope.address;
+    message.msg_iov = vectors;
+    message.msg_iovlen = batch.size();
+    if (batch.size() > 1) {
+      const auto size = static_cast<std::uint16_t>(batch.front().frame.size());
+      mem::store(envelope.control.data(), cmsghdr{CMSG_LEN(sizeof size), SOL_UDP, UDP_SEGMENT});
+      mem::store(&envelope.control[CMSG_LEN(0)], size);
+      message.msg_control = envelope.control.data();
+      message.msg_controllen = CMSG_SPACE(sizeof size);
+    }
+  }
+
+  std::size_t handle_error(const UdpSocket& socket, std::span<Outgoing> frames) {
+    if (errno == EAGAIN || errno == EINTR) {
+      return 0;
+    }
+    const std::size_t failed = messages_[0].msg_hdr.msg_iovlen;
+    // The route cannot segment: its device has no checksum offload, or a smaller MTU.
+    if (failed > 1 && (errno == EIO || errno == EINVAL || errno == EMSGSIZE)) {
+      segmentation_works_ = false;
+      return write(socket, frames);
+    }
+    counters_.link_dropped_send_error += failed;
+    return failed;
+  }
+
+  Counters& counters_;
+  bool segmentation_works_ = true;
+  std::array<mmsghdr, kMostFrames> messages_{};
+  std::array<iovec, kMostFrames> vectors_{};
+  std::array<Envelope, kMostFrames> envelopes_{};
+};
+
+class UdpQueue final : public Queue {
+ public:
+  UdpQueue(const Address& address, Counters& counters)
+      : address_(address), counters_(counters), reader_(counters), writer_(counters) {}
+
+  std::uint16_t bind(std::uint16_t port) override {
+    auto socket = std::make_unique<UdpSocket>(Address{address_.ip, port});
+    port = socket->port();
+    sockets_[port] = std::move(socket);
+    // Being watched makes each datagram dearer, so a lone socket is polled directly.
+    if (sockets_.size() > 1) {
+      watch_all();
+    }
+    return port;
+  }
+
+  void unbind(std::uint16_t port) override { sockets_.erase(port); }
+
+  std::span<const Incoming> receive(Time /*now*/) override {
+    reader_.start_burst();
+    if (sockets_.size() == 1) {
+      reader_.read(*sockets_.begin()->second, UdpReader::kBuffers);
+    } else if (!sockets_.empty()) {
+      std::array<epoll_event, UdpReader::kBuffers> events{};
+      const auto ready = static_cast<std::size_t>(
+          std::max(0, epoll_wait(watcher_->get(), events.data(), events.size(), 0)));
+      for (const epoll_event& event : std::span(events).first(ready)) {
+        reader_.read(*static_cast<const UdpSocket*>(event.data.ptr), UdpReader::kBuffers / ready);
+      }
+    }
+    return reader_.frames();
+  }
+
+  std::size_t transmit(std::span<Outgoing> frames, Time /*now*/) override {
+    std::size_t taken = 0;
+    while (taken < frames.size()) {
+      const auto socket = sockets_.find(frames[taken].route.from_port);
+      std::size_t done = 1;
+      if (socket == sockets_.end()) {
+        ++counters_.link_dropped_no_worker;
+      } else if (done = writer_.write(*socket->second, frames.subspan(taken)); done == 0) {
+        break;
+      }
+      for (; done != 0; --done) {
+        frames[taken++].frame = {};
+      }
+    }
+    return taken;
+  }
+
+ private:
+  void watch_all() {
+    if (!watcher_) {
+      watcher_.emplace(epoll_create1(EPOLL_CLOEXEC), "create an epoll instance");
+    }
+    for (const auto& [port, socket] : sockets_) {
+      epoll_event event{.events = EPOLLIN, .data = {.ptr = socket.get()}};
+      if (epoll_ctl(watcher_->get(), EPOLL_CTL_ADD, socket->descriptor(), &event) != 0 &&
+          errno != EEXIST) {
+        throw_system_error("watch a UDP socket");
+      }
+    }
+  }
+
+  Address address_;
+  Counters& counters_;
+  std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>> sockets_;
+  std::optional<Descriptor> watcher_;
+  UdpReader reader_;
+  UdpWriter writer_;
+};
+
+class UdpLink final : public Link {
+ public:
+  UdpLink(const Address& address, std::uint16_t max_frame)
+      : shape_(measure(address, max_frame)), pool_(kMbufs, max_frame, SOCKET_ID_ANY) {}
+
+  [[nodiscard]] Shape shape() const override { return shape_; }
+  [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
+
+  std::unique_ptr<Queue> open_queue(Counters& counters) override {
+    return std::make_unique<UdpQueue>(shape_.address, counters);
+  }
+
+ private:
+  // Frames are only in mbufs on their way to the kernel.
+  static constexpr unsigned kMbufs = 2047;
+
+  static Shape measure(const Address& address, std::uint16_t max_frame) {
+    // The kernel charges a datagram its buffer, a power of two, and its bookkeeping.
+    const std::size_t charge = (2 * std::size_t{max_frame}) + 512;
+    const std::size_t frames = UdpSocket(address).receive_buffer_bytes() / charge;
+    return {.address = address,
+            .traits = {max_frame,
+                       static_cast<std::uint16_t>(std::clamp<std::size_t>(frames, 1, UINT16_MAX))},
+            .burst = std::min(kBatchFrames, kBatchBytes / max_frame)};
+  }
+
+  Shape shape_;
+  mem::MbufPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> open_udp_link(std::string_view ip, OptionList& options) {
+  const std::optional<Ipv4> address = parse_ipv4(ip);
+  if (!address) {
+    options.fail(quoted(ip) + " is not an IPv4 address");
+  }
+  const std::uint16_t mtu = take_mtu(options);
+  options.finish();
+  return std::make_unique<UdpLink>(Address::from_ipv4(*address, 0), mtu - kIpAndUdpHeaderBytes);
+}
+
+}  // namespace tern::link

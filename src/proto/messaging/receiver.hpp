@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+
+#include <tern/config.hpp>
+#include <tern/counters.hpp>
+
+#include "proto/messaging/credit_ledger.hpp"
+#include "proto/messaging/matching.hpp"
+#include "proto/messaging/operation.hpp"
+#include "proto/messaging/peer_state.hpp"
+#include "proto/messaging/record_store.hpp"
+#include "proto/transport/peer_table.hpp"
+#include "proto/wire/record.hpp"
+
+namespace tern::messaging {
+
+/// Puts ordered records in order, matches messages with receives, and places their bytes.
+class Receiver {
+ public:
+  Receiver(const Settings& settings, Operations& operations, PeerStates& peers,
+           transport::PeerTable& table, Counters& counters, std::uint64_t seed);
+
+  void post(Operation& receive) {
+    if (StoredRecord* message = unexpected_.take(Pattern::of(receive))) {
+      deliver_stored(*message, receive);
+    } else if (receive.peer == kAnyPeer) {
+      posted_.add(receive);
+    } else {
+      post_directed(receive);
+    }
+  }
+
+  void handle_established(PeerState& peer, std::uint32_t first_order);
+
+  /// False if the record is invalid.
+  [[nodiscard]] bool handle_ordered(PeerState& peer, const wire::Record& record) {
+    if (!credit_.spend(peer, wire::credit_cost(record.header.size))) [[unlikely]] {
+      return false;
+    }
+    if (record.header.word != peer.in.next_order) [[unlikely]] {
+      return keep_early(peer, record);
+    }
+    return accept(peer, record) && (peer.in.early.empty() || accept_early(peer));
+  }
+  [[nodiscard]] bool handle_fragment(PeerState& peer, const wire::Record& record);
+  /// A credit request or return.
+  [[nodiscard]] bool handle_credit(PeerState& peer, const wire::Record& record);
+
+  /// After each frame's records.
+  void renew_credit(PeerState& peer) {
+    credit_.top_up(peer);
+    share_credit();
+  }
+
+  /// Adds the pulls, grants and recalls that are due. Returns whether any are left.
+  bool fill(PeerState& peer);
+
+  /// Fails the receives that depend on the connection. Whole messages stay to be received.
+  void handle_ended(PeerState& peer, Status cause);
+
+  /// Ends every posted receive and drops every stored message. No connection may be left.
+  void shut_down();
+
+  /// Whether no receive is part of the way through a message of this peer.
+  [[nodiscard]] static bool is_idle(const PeerState& peer) {
+    return peer.in.transfers.empty() && peer.in.receive == nullptr;
+  }
+
+  [[nodiscard]] std::size_t bytes_stored() const {
+    return store_.cells_in_use() * RecordStore::kCellBytes;
+  }
+
+ private:
+  // Takes the record whose turn it is.
+  bool accept(PeerState& peer, const wire::Record& record) {
+    ++peer.in.next_order;
+    if (record.header.type != wire::RecordType::message || peer.in.missing_bytes != 0) [[unlikely]] {
+      return accept_long(peer, record);
+    }
+    if (Operation* receive = match(peer, record)) [[likely]] {
+      deliver_whole(record, *receive);
+    } else {
+      keep_unexpected(peer, record);
+    }
+    return true;
+  }
+
+  Operation* match(PeerState& peer, const wire::Record& first) {
+    const Tag tag = first.fixed<wire::MessageRecord>().tag;
+    Operation* receive = posted_.take({tag, peer.handle.slot});
+    if (receive != nullptr) [[likely]] {
+      PeerOperations::remove_if_linked(*receive);
+      receive->peer = peer.handle;
+      receive->tag = tag;
+    }
+    return receive;
+  }
+
+  void deliver_whole(const wire::Record& record, Operation& receive) {
+    const mem::Bytes payload = record.payload_after<wire::MessageRecord>();
+    receive.length = payload.size();
+    mem::copy(receive.data, payload.first(std::min<std::uint64_t>(payload.size(), receive.size)));
+    finish(receive);
+  }
+
+  void finish(Operation& receive) {
+    ++counters_.messages_received;
+    operations_.finish(receive, receive.length <= receive.size ? Status::ok : Status::truncated);
+  }
+
+  void share_credit() {
+    credit_.serve_waiting();
+    while (CreditAccount* account = credit_.take_changed()) {
+      static_cast<PeerState*>(account)->connection.request_fill();
+    }
+  }
+
+  void post_directed(Operation& receive);
+  bool keep_early(PeerState& peer, const wire::Record& record);
+  bool accept_early(PeerState& peer);
+  bool accept_long(PeerState& peer, const wire::Record& record);
+  bool accept_part(PeerState& peer, const wire::Record& record);
+  StoredRecord& keep_unexpected(PeerState& peer, const wire::Record& record);
+  void deliver_stored(StoredRecord& message, Operation& receive);
+  static void begin_long(const wire::Record& first, Operation& receive);
+  static void continue_long(PeerState& peer, wire::RecordType first, Operation& receive);
+  StoredRecord& store(PeerState& peer, const wire::Record& record);
+  wire::Record take(StoredRecord& stored);
+  void end_transfer(Operation& receive);
+
+  Operations& operations_;
+  Counters& counters_;
+  PeerStates& peers_;
+  transport::PeerTable& table_;
+  PostedReceives posted_;
+  CreditLedger credit_;
+  UnexpectedMessages unexpected_;
+  RecordStore store_;
+};
+
+}  // namespace tern::messaging

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <tern/config.hpp>
+#include <tern/counters.hpp>
+#include <tern/operations.hpp>
+
+#include "mempool/object_pool.hpp"
+#include "proto/messaging/operation.hpp"
+#include "proto/messaging/peer_state.hpp"
+#include "proto/messaging/records_out.hpp"
+#include "proto/wire/record.hpp"
+
+namespace tern::messaging {
+
+/// Turns sends into records, as credit and the window allow, and completes them on their acks.
+class Sender {
+ public:
+  Sender(const Settings& settings, Operations& operations, Counters& counters);
+
+  void send(PeerState& peer, Operation& send) {
+    ++counters_.messages_sent;
+    if (peer.out.backlog.empty() &&
+        add_whole<Payload::stays>(peer, send.tag, {send.data, send.length})) [[likely]] {
+      await_ack(peer, send);
+      peer.connection.schedule();
+    } else {
+      enqueue(peer, send);
+    }
+  }
+
+  /// False if the message would have to wait and `max_injects` already do.
+  [[nodiscard]] bool inject(PeerState& peer, Tag tag, mem::Bytes data) {
+    if (peer.out.backlog.empty() && add_whole<Payload::leaves>(peer, tag, data)) [[likely]] {
+      peer.connection.schedule();
+    } else if (!enqueue_copy(peer, tag, data)) {
+      return false;
+    }
+    ++counters_.messages_sent;
+    return true;
+  }
+
+  void handle_established(PeerState& peer, std::uint32_t first_order) const;
+  /// A pull, a credit grant or a recall. False if it is invalid.
+  [[nodiscard]] bool handle_record(PeerState& peer, const wire::Record& record);
+  void handle_acked(PeerState& peer);
+  /// Adds waiting records, with about `frames` frames of fragments. Returns whether more wait.
+  bool fill(PeerState& peer, std::size_t frames);
+  /// Fails what is left.
+  void handle_ended(PeerState& peer, Status cause);
+
+  /// Whether every send and inject so far has been confirmed.
+  [[nodiscard]] static bool is_idle(const PeerState& peer) {
+    return peer.out.backlog.empty() && peer.out.transfers.empty() &&
+           peer.connection.window().is_acked(peer.out.last_frame);
+  }
+
+  [[nodiscard]] std::size_t queued_injects() const { return copies_.in_use(); }
+
+ private:
+  enum class Payload : std::uint8_t { stays, leaves };
+  enum class Blocked : std::uint8_t { no, by_credit, by_window };
+
+  /// Adds one ordered record; `fixed.header` is filled in here.
+  template <Payload kPayload, class Fixed>
+  static Blocked add_ordered(PeerState& peer, wire::RecordType type, Fixed fixed,
+                             mem::Bytes payload) {
+    Outbound& out = peer.out;
+    const std::uint32_t cost = wire::credit_cost(sizeof fixed + payload.size());
+    if (cost > out.credit) [[unlikely]] {
+      return Blocked::by_credit;
+    }
+    fixed.header = wire::header_for<Fixed>(type, out.next_order, payload.size());
+    transport::SendWindow& window = peer.connection.window();
+    if (!(kPayload == Payload::stays ? pack_or_borrow(window, fixed, payload)
+                                     : pack(window, fixed, payload))) [[unlikely]] {
+      return Blocked::by_window;
+    }
+    out.credit -= cost;
+    ++out.next_order;
+    out.last_frame = window.newest_sequence();
+    return Blocked::no;
+  }
+
+  template <Payload kPayload>
+  static bool add_whole(PeerState& peer, Tag tag, mem::Bytes data) {
+    return data.size() <= peer.out.whole_limit &&
+           add_ordered<kPayload>(peer, wire::RecordType::message, wire::MessageRecord{{}, tag},
+                                 data) == Blocked::no;
+  }
+
+  static void await_ack(PeerState& peer, Operation& send) {
+    send.frame = peer.out.last_frame;
+    peer.out.unconfirmed.push_back(send);
+    peer.connection.request_ack();
+  }
+
+  static void enqueue(PeerState& peer, Operation& send);
+  bool enqueue_copy(PeerState& peer, Tag tag, mem::Bytes data);
+  bool handle_pull(PeerState& peer, const wire::Record& record);
+  Blocked add_backlog(PeerState& peer);
+  Blocked add_first_in_backlog(PeerState& peer, Operation& send);
+  static Blocked add_parts(PeerState& peer, Operation& send);
+  static std::size_t add_fragments(PeerState& peer, std::size_t frames);
+  bool add_credit_records(PeerState& peer, bool out_of_credit);
+  void finish(Operation& send, Status status);
+
+  Operations& operations_;
+  Counters& counters_;
+  std::uint64_t eager_limit_;
+  mem::BlockPool copies_;
+};
+
+}  // namespace tern::messaging

@@ -1,0 +1,305 @@
+// The data path of a connection.
+#include "proto/transport/connection.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+namespace tern::transport {
+namespace {
+
+using Urgency = AckState::Urgency;
+
+constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+constexpr Duration kLongestCloseInterval = std::chrono::milliseconds(20);
+constexpr unsigned kCloseTries = 20;
+
+}  // namespace
+
+void Connection::handle_frame(const wire::Frame& frame) {
+  const wire::Header& header = frame.header;
+  liveness_.heard(now());
+  if (!handle_ack(frame)) [[unlikely]] {
+    ++host_.counters.dropped_malformed;
+    abort(Status::protocol_error);
+    return;
+  }
+  acks_.note_transmission(header.counter, now());
+  if (header.type == wire::FrameType::close) [[unlikely]] {
+    host_.send(route_, {.version = identity_.version,
+                        .type = wire::FrameType::reset,
+                        .connection = identity_.local_id});
+    const bool normal = mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
+    end(normal ? Status::peer_closed : Status::protocol_error);
+    return;
+  }
+  if (state_ != State::established) [[unlikely]] {
+    // Our close frame, already being repeated, is the answer.
+    ++host_.counters.dropped_no_connection;
+    return;
+  }
+  if (header.type == wire::FrameType::data) {
+    handle_data(frame);
+  } else if ((header.flags & wire::kAckRequested) != 0) {
+    acks_.owe(Urgency::now);
+  }
+  schedule();
+}
+
+bool Connection::handle_ack(const wire::Frame& frame) {
+  const wire::Header& header = frame.header;
+  if (!wire::before(header.echo, counter_)) [[unlikely]] {
+    return false;
+  }
+  if (state_ == State::established) {
+    sample_round_trip(header, prober_.take_answer(header.echo));
+  }
+  if (!sent_.has_in_flight()) {
+    return true;
+  }
+  const SendWindow::AckEffect effect =
+      sent_.acknowledge({.next = header.ack,
+                         .echo = header.echo,
+                         .partial = (header.flags & wire::kAckPartial) != 0,
+                         .ranges = header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}});
+  if (!effect.valid) [[unlikely]] {
+    return false;
+  }
+  sample_round_trip(header, effect.echo_sent_at);
+  if (effect.needless_resends != 0) [[unlikely]] {
+    host_.counters.needless_retransmits += effect.needless_resends;
+    round_trip_.widen_reordering();
+  } else if (effect.needed_resends != 0) [[unlikely]] {
+    round_trip_.confirm_loss();
+  }
+  if (sent_.has_overtaken()) [[unlikely]] {
+    detect_losses();
+  }
+  if (effect.freed_frames && state_ == State::established) {
+    prober_.reset_backoff();
+    wait_for_answer();
+    host_.listener.on_acked(slot_);
+  }
+  return true;
+}
+
+void Connection::sample_round_trip(const wire::Header& header, Time sent_at) {
+  if (sent_at != kNever && header.ack_delay != wire::kAckDelayUnknown) {
+    round_trip_.sample(now() - sent_at, Duration(header.ack_delay) * wire::kAckDelayUnitNs);
+  }
+}
+
+void Connection::handle_data(const wire::Frame& frame) {
+  using Arrival = ReceiveWindow::Arrival;
+  const bool had_gap = received_.has_gap();
+  const Arrival arrival = received_.accept(frame.header.sequence);
+  if (arrival == Arrival::in_order && !had_gap) [[likely]] {
+    acks_.owe_for_frame((frame.header.flags & wire::kAckRequested) != 0, now());
+    wake_by(acks_.deadline());
+  } else {
+    acks_.owe(Urgency::now);
+    if (arrival == Arrival::duplicate) {
+      ++host_.counters.dropped_duplicate;
+      return;
+    }
+    if (arrival == Arrival::out_of_window) {
+      ++host_.counters.dropped_out_of_window;
+      return;
+    }
+    host_.counters.frames_out_of_order += arrival == Arrival::out_of_order ? 1 : 0;
+  }
+  if (!host_.listener.on_records(slot_, frame.body)) [[unlikely]] {
+    ++host_.counters.dropped_malformed;
+    abort(Status::protocol_error);
+  }
+}
+
+void Connection::handle_timer() {
+  const Duration timeout = host_.options.settings.peer_timeout;
+  if (drain_limit_ <= now()) {
+    abort(Status::close_timed_out);
+    return;
+  }
+  const Liveness::Verdict verdict = liveness_.check(now(), timeout);
+  if (verdict == Liveness::Verdict::dead) {
+    end(Status::peer_unreachable);
+    return;
+  }
+  if (verdict == Liveness::Verdict::probe) {
+    prober_.request();
+  }
+  if (prober_.due() <= now()) {
+    if (state_ == State::closing && prober_.unanswered() >= kCloseTries) {
+      end(Status::closed);
+      return;
+    }
+    handle_probe_timer();
+  }
+  if (loss_check_ <= now()) {
+    detect_losses();
+  }
+  if (acks_.deadline() <= now()) {
+    acks_.owe(Urgency::now);
+  }
+  wake_by(std::min(
+      {liveness_.deadline(timeout), prober_.due(), loss_check_, acks_.deadline(), drain_limit_}));
+  schedule();
+}
+
+// A tail probe is only an ack that asks for one back: the echo in the answer shows what was lost,
+// so a peer that merely stalled costs no resend. A long silence also resends the oldest frame.
+void Connection::handle_probe_timer() {
+  if (state_ == State::established) {
+    if (prober_.unanswered() != 0 &&
+        prober_.interval(probe_delay(), kLongestProbeInterval) >= Prober::kTimeout) {
+      ++host_.counters.timeouts;
+      sent_.declare_oldest_lost();
+    } else {
+      ++host_.counters.tail_probes;
+    }
+  }
+  prober_.stop();
+  prober_.request();
+}
+
+void Connection::detect_losses() {
+  loss_check_ = sent_.detect_losses(now(), round_trip_.loss_delay());
+  wake_by(loss_check_);
+}
+
+Duration Connection::probe_delay() const {
+  return round_trip_.probe_delay() + (tail_requested_ack_ ? Duration{0} : kAckDelay);
+}
+
+void Connection::wait_for_answer() {
+  if (state_ == State::established && !sent_.has_in_flight()) {
+    prober_.stop();
+    return;
+  }
+  prober_.wait(now(), probe_delay(),
+               state_ == State::closing ? kLongestCloseInterval : kLongestProbeInterval);
+  wake_by(prober_.due());
+}
+
+void Connection::requeue() {
+  if (sent_.has_sendable() || acks_.urgency() == Urgency::now || prober_.wanted() ||
+      (wants_fill_ && !sent_.is_full())) {
+    move_to(Queue::ready);
+  } else if (sent_.has_unsent() || acks_.urgency() == Urgency::next_turn || wants_ack_) {
+    move_to(Queue::deferred);
+  } else {
+    move_to(Queue::none);
+  }
+}
+
+void Connection::move_to(Queue queue) {
+  if (queue == queue_) {
+    return;
+  }
+  if (queue_ != Queue::none) {
+    mem::List<Connection>::remove(*this);
+  }
+  if (queue != Queue::none) {
+    (queue == Queue::ready ? host_.scheduler.ready_ : host_.scheduler.deferred_).push_back(*this);
+  }
+  queue_ = queue;
+}
+
+void Connection::stop_deferring() {
+  sent_.seal();
+  if (acks_.urgency() == Urgency::next_turn) {
+    acks_.owe(Urgency::now);
+  }
+  if (wants_ack_ && !sent_.has_unsent()) {
+    wants_ack_ = false;
+    if (sent_.has_in_flight() && !tail_requested_ack_) {
+      prober_.request();
+    }
+  }
+  move_to(Queue::ready);
+}
+
+void Connection::transmit() {
+  if (state_ == State::established && wants_fill_ && !sent_.is_full()) {
+    wants_fill_ = host_.listener.on_writable(slot_, host_.scheduler.batch().room());
+    sent_.seal();
+  }
+  if (state_ == State::established) [[likely]] {
+    // Only an ack frame can list ranges, so under loss it goes first.
+    if (acks_.urgency() == Urgency::now && received_.has_gap()) [[unlikely]] {
+      send_ack();
+    }
+    send_data();
+    if (acks_.urgency() == Urgency::now || prober_.wanted()) {
+      send_ack();
+    }
+  } else if (prober_.wanted()) {
+    send_probe_of_state();
+  }
+  move_to(Queue::none);
+  requeue();
+}
+
+wire::Header Connection::next_header(wire::FrameType type) const {
+  return {.version = identity_.version,
+          .type = type,
+          .flags = received_.has_gap() ? wire::kAckPartial : std::uint8_t{0},
+          .ack_delay = acks_.echo_delay(now()),
+          .connection = identity_.remote_id,
+          .ack = received_.next(),
+          .counter = counter_,
+          .echo = acks_.echo()};
+}
+
+void Connection::send_data() {
+  if (!sent_.has_sendable()) {
+    return;
+  }
+  wire::Header header = next_header(wire::FrameType::data);
+  const std::uint8_t flags = header.flags;
+  SendFrame* last_sent = nullptr;
+  while (sent_.has_sendable() && host_.scheduler.batch().room() != 0) {
+    SendFrame& frame = sent_.next_sendable(last_sent);
+    const bool resend = frame.state == SendFrame::State::lost;
+    const bool newest = !resend && frame.next == nullptr;
+    const bool request = resend || (newest && (wants_ack_ || sent_.is_full()));
+    header.flags = request ? flags | wire::kAckRequested : flags;
+    header.sequence = frame.sequence;
+    header.counter = counter_;
+    if (!host_.send(route_, header, {frame.own(), frame.own_size}, frame.borrowed)) [[unlikely]] {
+      break;
+    }
+    sent_.mark_sent(frame, counter_++, now());
+    host_.counters.retransmits += resend ? 1 : 0;
+    tail_requested_ack_ = request;
+    wants_ack_ = wants_ack_ && !newest;
+    last_sent = &frame;
+  }
+  if (last_sent != nullptr) {
+    if (!received_.has_gap()) {
+      acks_.settle();
+    }
+    wait_for_answer();
+  }
+}
+
+void Connection::send_ack() {
+  std::array<wire::AckRange, wire::kMaxAckRanges> storage;
+  const ReceiveWindow::Ranges ranges = received_.ranges(storage);
+  wire::Header header = next_header(wire::FrameType::ack);
+  header.flags = static_cast<std::uint8_t>((ranges.complete ? 0 : wire::kAckPartial) |
+                                           (prober_.wanted() ? wire::kAckRequested : 0));
+  if (!host_.send(route_, header, std::as_bytes(ranges.listed))) [[unlikely]] {
+    return;
+  }
+  ++host_.counters.acks_sent;
+  acks_.settle();
+  if (prober_.wanted()) {
+    prober_.mark_sent(counter_, now());
+    tail_requested_ack_ = true;
+    wait_for_answer();
+  }
+  ++counter_;
+}
+
+}  // namespace tern::transport

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+
+#include <tern/status.hpp>
+
+#include "mempool/datagram.hpp"
+#include "mempool/intrusive_list.hpp"
+#include "proto/transport/ack_state.hpp"
+#include "proto/transport/host.hpp"
+#include "proto/transport/liveness.hpp"
+#include "proto/transport/prober.hpp"
+#include "proto/transport/receive_window.hpp"
+#include "proto/transport/round_trip.hpp"
+#include "proto/transport/send_window.hpp"
+#include "proto/transport/timer_heap.hpp"
+#include "proto/wire/frame.hpp"
+
+namespace tern::transport {
+
+/// Reliable, unordered frames to and from one peer. It joins the mechanisms that it holds: frames
+/// and timers come in through handle_*, and frames go out through transmit().
+///
+/// One object serves each connection, one after another, that its slot has.
+class Connection : public mem::Hook<>, public Timer {
+ public:
+  enum class State : std::uint8_t { idle, connecting, established, closing };
+
+  /// Who the two ends are.
+  struct Identity {
+    std::uint64_t local_id = 0;
+    std::uint64_t remote_id = 0;
+    /// From the peer's latest challenge.
+    std::uint64_t cookie = 0;
+    std::uint32_t first_sequence = 0;
+    std::uint8_t version = 0;
+    /// The wire versions that the peer offered, if it has.
+    std::uint8_t lowest_version = 0;
+    std::uint8_t highest_version = 0;
+  };
+
+  Connection(Host& host, Slot slot);
+
+  // The life cycle, in connection_life.cpp.
+
+  /// Starts sending hellos.
+  void open(const Address& address, std::uint64_t local_id, std::uint32_t first_number);
+  /// Takes a challenge or a refusal, or the hello or welcome that completes the handshake.
+  void handle_challenge(const wire::Header& header, const wire::Greeting& greeting);
+  void handle_refusal(const wire::Greeting& greeting);
+  void establish(const wire::Header& header, const wire::Greeting& greeting);
+  void send_welcome();
+  /// Refuses new sends, and aborts with `close_timed_out` unless close() follows in time.
+  void begin_drain();
+  /// Stops taking frames, and tells the peer until it answers or the tries run out.
+  void close();
+  /// Tells the peer once, and ends now.
+  void abort(Status cause);
+  void end(Status cause);
+  void leave_scheduler();
+
+  // The data path, in connection.cpp.
+
+  void handle_frame(const wire::Frame& frame);
+  void handle_timer();
+  void transmit();
+  void stop_deferring();
+
+  /// Add records here, then call schedule().
+  SendWindow& window() { return sent_; }
+  /// Queues the connection for whatever it now has to send.
+  void schedule() {
+    if (queue_ != Queue::ready) {
+      requeue();
+    }
+  }
+  /// Asks for Listener::on_writable as soon as the window has room.
+  void request_fill() {
+    wants_fill_ = true;
+    schedule();
+  }
+  /// Someone waits for the ack of what has been added so far.
+  void request_ack() { wants_ack_ = true; }
+  /// The peer is known to wait for the ack of the frame being handled.
+  void ack_now() { acks_.owe(AckState::Urgency::now); }
+
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] Slot slot() const { return slot_; }
+  [[nodiscard]] const Identity& identity() const { return identity_; }
+  [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
+
+ private:
+  enum class Queue : std::uint8_t { none, deferred, ready };
+
+  [[nodiscard]] Time now() const { return host_.scheduler.now(); }
+  void wake_by(Time deadline) { host_.scheduler.timers_.fire_by(*this, deadline); }
+  void requeue();
+  void move_to(Queue queue);
+  [[nodiscard]] wire::Header next_header(wire::FrameType type) const;
+
+  bool handle_ack(const wire::Frame& frame);
+  void sample_round_trip(const wire::Header& header, Time sent_at);
+  void handle_data(const wire::Frame& frame);
+  void handle_probe_timer();
+  void detect_losses();
+  void wait_for_answer();
+  [[nodiscard]] Duration probe_delay() const;
+
+  void send_data();
+  void send_ack();
+  void send_probe_of_state();
+  bool send_greeting(wire::FrameType type);
+  bool send_close(wire::CloseReason reason);
+
+  SendWindow sent_;
+  Host& host_;
+  Slot slot_;
+  std::uint32_t counter_ = 0;
+  State state_ = State::idle;
+  Queue queue_ = Queue::none;
+  bool wants_fill_ = false;
+  bool wants_ack_ = false;
+  /// Whether the last data frame sent asked for its ack.
+  bool tail_requested_ack_ = false;
+  Route route_;
+  Identity identity_;
+  ReceiveWindow received_;
+  AckState acks_;
+  RoundTrip round_trip_;
+  Prober prober_;
+  Liveness liveness_;
+  Time loss_check_ = kNever;
+  Time drain_limit_ = kNever;
+};
+
+}  // namespace tern::transport

@@ -1,0 +1,163 @@
+// How a connection opens and ends.
+#include <algorithm>
+
+#include "proto/transport/connection.hpp"
+#include "proto/transport/peer_table.hpp"
+
+namespace tern::transport {
+
+Connection::Connection(Host& host, Slot slot)
+    : sent_(host.send_frames),
+      host_(host),
+      slot_(slot),
+      received_(host.bitmaps, static_cast<std::uint32_t>(host.options.settings.window_frames)) {}
+
+void Connection::open(const Address& address, std::uint64_t local_id, std::uint32_t first_number) {
+  state_ = State::connecting;
+  route_ = {.to = address, .from_port = host_.options.port};
+  identity_ = {.local_id = local_id,
+               .first_sequence = first_number,
+               .version = host_.options.highest_version};
+  counter_ = first_number;
+  round_trip_ = {};
+  liveness_.heard(now());
+  wake_by(liveness_.deadline(host_.options.settings.peer_timeout));
+  host_.peers.note_opened(slot_);
+  host_.listener.on_opening(slot_);
+  prober_.request();
+  schedule();
+}
+
+void Connection::handle_challenge(const wire::Header& header, const wire::Greeting& greeting) {
+  // A repeated challenge draws no further hello, so that duplicates cannot multiply.
+  if (greeting.cookie != identity_.cookie) {
+    sample_round_trip(header, prober_.take_answer(header.echo));
+    identity_.cookie = greeting.cookie;
+    prober_.request();
+    schedule();
+  }
+}
+
+void Connection::handle_refusal(const wire::Greeting& greeting) {
+  identity_.lowest_version = greeting.lowest_version;
+  identity_.highest_version = greeting.highest_version;
+  liveness_.heard(now());
+  end(greeting.refusal == wire::Refusal::version ? Status::version_mismatch : Status::peer_refused);
+}
+
+void Connection::establish(const wire::Header& header, const wire::Greeting& greeting) {
+  const Options& options = host_.options;
+  if (header.type == wire::FrameType::welcome) {
+    sample_round_trip(header, prober_.take_answer(header.echo));
+  }
+  state_ = State::established;
+  prober_ = {};
+  identity_.remote_id = greeting.connection;
+  identity_.lowest_version = greeting.lowest_version;
+  identity_.highest_version = greeting.highest_version;
+  identity_.version = std::min(options.highest_version, greeting.highest_version);
+  route_.single_frames = (greeting.link_flags & wire::kNeedsSingleFrames) != 0;
+
+  const std::size_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
+  const auto flight = std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames);
+  sent_.restart(identity_.first_sequence,
+                {.body = static_cast<std::uint16_t>(max_frame - wire::kFrameOverhead),
+                 .flight = static_cast<std::uint16_t>(flight),
+                 .span = greeting.window_frames});
+  received_.restart(header.sequence);
+  acks_.restart(header.counter, now());
+  liveness_.heard(now());
+  ++host_.counters.connections_opened;
+  host_.listener.on_established(slot_, identity_.first_sequence, header.sequence);
+}
+
+void Connection::send_welcome() {
+  send_greeting(wire::FrameType::welcome);
+}
+
+bool Connection::send_greeting(wire::FrameType type) {
+  wire::Header header = next_header(type);
+  header.flags = 0;
+  header.sequence = identity_.first_sequence;
+  wire::Greeting greeting = host_.greeting();
+  greeting.connection = identity_.local_id;
+  greeting.cookie = identity_.cookie;
+  const bool sent = host_.send(route_, header, mem::bytes_of(greeting));
+  ++counter_;
+  return sent;
+}
+
+bool Connection::send_close(wire::CloseReason reason) {
+  const bool sent = host_.send(route_, next_header(wire::FrameType::close), mem::bytes_of(reason));
+  ++counter_;
+  return sent;
+}
+
+void Connection::send_probe_of_state() {
+  const std::uint32_t counter = counter_;
+  if (state_ == State::connecting ? send_greeting(wire::FrameType::hello)
+                                  : send_close(wire::CloseReason::normal)) {
+    prober_.mark_sent(counter, now());
+    wait_for_answer();
+  }
+}
+
+void Connection::begin_drain() {
+  host_.peers.publish(slot_, Status::closed);
+  if (state_ == State::established) {
+    request_ack();
+    schedule();
+  }
+  drain_limit_ = std::min(drain_limit_, now() + host_.options.settings.close_timeout);
+  wake_by(drain_limit_);
+}
+
+void Connection::close() {
+  if (state_ == State::connecting) {
+    end(Status::closed);
+    return;
+  }
+  state_ = State::closing;
+  sent_.clear();
+  acks_.settle();
+  wants_ack_ = false;
+  prober_ = {};
+  prober_.request();
+  schedule();
+}
+
+void Connection::abort(Status cause) {
+  if (state_ != State::connecting) {
+    send_close(cause == Status::protocol_error ? wire::CloseReason::protocol_error
+                                               : wire::CloseReason::normal);
+  }
+  end(cause);
+}
+
+void Connection::end(Status cause) {
+  host_.counters.connections_ended += state_ != State::connecting ? 1 : 0;
+  // Once we have said that we close, whatever ends the wait for an answer is no failure.
+  if (state_ == State::closing) {
+    cause = Status::closed;
+  }
+  state_ = State::idle;
+  host_.peers.publish(slot_, cause);
+  host_.listener.on_ended(slot_, cause);
+
+  identity_.local_id = 0;
+  sent_.clear();
+  received_.restart(0);
+  acks_ = {};
+  prober_ = {};
+  wants_fill_ = wants_ack_ = tail_requested_ack_ = false;
+  loss_check_ = drain_limit_ = kNever;
+  leave_scheduler();
+  host_.peers.note_ended(slot_);
+}
+
+void Connection::leave_scheduler() {
+  move_to(Queue::none);
+  host_.scheduler.timers_.cancel(*this);
+}
+
+}  // namespace tern::transport

@@ -1,0 +1,95 @@
+// What a connection needs from the worker that it belongs to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include <tern/config.hpp>
+#include <tern/counters.hpp>
+#include <tern/status.hpp>
+
+#include "mempool/bytes.hpp"
+#include "mempool/datagram.hpp"
+#include "mempool/object_pool.hpp"
+#include "proto/transport/scheduler.hpp"
+#include "proto/wire/frame.hpp"
+
+namespace tern::transport {
+
+/// A peer's place in its worker's tables.
+using Slot = std::uint32_t;
+
+class Random {
+ public:
+  virtual ~Random() = default;
+  /// Bits that a stranger cannot guess.
+  virtual std::uint64_t next() = 0;
+};
+
+/// The layer above. It adds records through Connection::window().
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  /// A connection is starting, in a slot that may be new, or may have had another address.
+  virtual void on_opening(Slot slot) = 0;
+  /// The first sequence numbers of the two directions are also their first order numbers.
+  virtual void on_established(Slot slot, std::uint32_t first_sent, std::uint32_t first_received) = 0;
+  /// Each frame's records come exactly once, but frames in any order. False if they are invalid.
+  virtual bool on_records(Slot slot, mem::Bytes records) = 0;
+  /// More frames are acknowledged.
+  virtual void on_acked(Slot slot) = 0;
+  /// After Connection::request_fill(): add about `frames` frames. Returns whether more is waiting.
+  virtual bool on_writable(Slot slot, std::size_t frames) = 0;
+  /// The window still tells what was acknowledged; it is dropped right after this call.
+  virtual void on_ended(Slot slot, Status cause) = 0;
+};
+
+struct Options {
+  Settings settings{};
+  LinkTraits link{};
+  std::uint16_t port = 0;
+  std::uint8_t lowest_version = wire::kVersion;
+  std::uint8_t highest_version = wire::kVersion;
+  /// Where a connection's sequence numbers and counters start; at random by default.
+  std::optional<std::uint32_t> first_number{};
+};
+
+class PeerTable;
+
+struct Host {
+  Scheduler& scheduler;
+  Listener& listener;
+  Counters& counters;
+  PeerTable& peers;
+  Options options;
+  mem::BlockPool send_frames;
+  mem::BlockPool bitmaps;
+
+  /// What this worker says of itself in a handshake.
+  [[nodiscard]] wire::Greeting greeting() const {
+    return {.lowest_version = options.lowest_version,
+            .highest_version = options.highest_version,
+            .link_flags = options.link.needs_single_frames ? wire::kNeedsSingleFrames
+                                                           : std::uint8_t{0},
+            .max_frame = options.link.max_frame,
+            .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
+            .queue_frames = options.link.queue_frames};
+  }
+
+  /// Adds a frame to the batch. False if there was no room or no mbuf.
+  bool send(const Route& route, const wire::Header& header, mem::Bytes first = {},
+            mem::Bytes second = {}) {
+    std::byte* out =
+        scheduler.batch().add(route, wire::kFrameOverhead + first.size() + second.size());
+    if (out == nullptr) [[unlikely]] {
+      return false;
+    }
+    wire::encode(out, header, first, second);
+    ++counters.frames_sent;
+    return true;
+  }
+};
+
+}  // namespace tern::transport

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "mempool/datagram.hpp"
+
+namespace tern::transport {
+
+/// The longest that a polling receiver holds an ack back.
+inline constexpr Duration kAckDelay = std::chrono::microseconds(25);
+
+/// What a sender has measured of a path, and the waits that follow from it.
+class RoundTrip {
+ public:
+  /// `held` is the part of `elapsed` during which the peer kept the ack back.
+  void sample(Duration elapsed, Duration held) {
+    const Duration sample = held < elapsed ? elapsed - held : elapsed;
+    latest_ = sample;
+    if (least_ == kNever) [[unlikely]] {
+      least_ = smoothed_ = sample;
+      variation_ = sample / 2;
+      return;
+    }
+    least_ = std::min(least_, sample);
+    variation_ += (std::chrono::abs(smoothed_ - sample) - variation_) / 4;
+    smoothed_ += (sample - smoothed_) / 8;
+  }
+
+  /// How long to wait for an ack before probing for the first time.
+  [[nodiscard]] Duration probe_delay() const {
+    return smoothed_ + std::max(4 * variation_, kLeastSlack);
+  }
+
+  /// How long after it was sent an overtaken frame counts as lost (RFC 8985).
+  [[nodiscard]] Duration loss_delay() const {
+    const Duration step = std::min(least_, smoothed_) / 4;
+    return latest_ + std::min(step * (1U << reordering_level_), 2 * smoothed_);
+  }
+
+  /// A resent frame had only been reordered.
+  void widen_reordering() {
+    reordering_level_ = std::min<std::uint8_t>(reordering_level_ + 1, kHighestLevel);
+    true_losses_ = 0;
+  }
+
+  /// A resent frame had been lost. Enough of these in a row narrow the allowance again.
+  void confirm_loss() {
+    if (reordering_level_ > 0 && ++true_losses_ == kLossesToNarrow) {
+      true_losses_ = 0;
+      --reordering_level_;
+    }
+  }
+
+  [[nodiscard]] Duration smoothed() const { return smoothed_; }
+
+ private:
+  static constexpr Duration kUnmeasured = std::chrono::milliseconds(1);
+  static constexpr Duration kLeastSlack = std::chrono::microseconds(20);
+  static constexpr std::uint8_t kHighestLevel = 10;
+  static constexpr std::uint8_t kLossesToNarrow = 32;
+
+  Duration smoothed_ = kUnmeasured;
+  Duration variation_{0};
+  Duration latest_ = kUnmeasured;
+  Duration least_ = kNever;
+  std::uint8_t reordering_level_ = 0;
+  std::uint8_t true_losses_ = 0;
+};
+
+}  // namespace tern::transport

@@ -1,0 +1,31 @@
+#include "proto/transport/scheduler.hpp"
+
+#include "proto/transport/connection.hpp"
+
+namespace tern::transport {
+
+void Scheduler::run_due_timers() {
+  while (Timer* timer = timers_.pop_due(now_)) {
+    static_cast<Connection*>(timer)->handle_timer();
+  }
+}
+
+void Scheduler::make_deferred_ready() {
+  while (Connection* connection = deferred_.front()) {
+    connection->stop_deferring();
+  }
+}
+
+void Scheduler::transmit() {
+  // One that still has work goes to the back, and waits for the next call.
+  const Connection* last = ready_.back();
+  for (Connection* next = ready_.front(); next != nullptr && !batch_.full();
+       next = ready_.front()) {
+    next->transmit();
+    if (next == last || batch_.room() == 0) {
+      break;
+    }
+  }
+}
+
+}  // namespace tern::transport

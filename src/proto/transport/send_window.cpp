@@ -1,0 +1,145 @@
+#include "proto/transport/send_window.hpp"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+namespace tern::transport {
+
+using State = SendFrame::State;
+
+void SendWindow::restart(std::uint32_t first, Limits limits) {
+  while (oldest_ != nullptr) {
+    blocks_->give(std::exchange(oldest_, oldest_->next));
+  }
+  *this = SendWindow(*blocks_);
+  next_sequence_ = acked_ = first;
+  limits_ = limits;
+}
+
+bool SendWindow::open_frame() {
+  void* block = is_full() ? nullptr : blocks_->take();
+  if (block == nullptr) {
+    return false;
+  }
+  auto* frame = new (block) SendFrame{.sequence = next_sequence_++};
+  (newest_ != nullptr ? newest_->next : oldest_) = frame;
+  newest_ = frame;
+  if (unsent_ == nullptr) {
+    unsent_ = frame;
+  }
+  room_ = limits_.body;
+  ++count_;
+  return true;
+}
+
+SendFrame& SendWindow::first_lost(SendFrame* from) {
+  while (from->state != State::lost) {
+    from = from->next;
+  }
+  return *from;
+}
+
+void SendWindow::set_state(SendFrame& frame, State state) {
+  const auto change = [&](State counted) {
+    return static_cast<std::uint16_t>((state == counted ? 1 : 0) - (frame.state == counted ? 1 : 0));
+  };
+  overtaken_ += change(State::overtaken);
+  lost_ += change(State::lost);
+  frame.state = state;
+}
+
+bool SendWindow::is_valid(const Ack& ack) const {
+  std::uint32_t end = 0;
+  for (std::size_t at = 0; at < ack.ranges.size(); at += sizeof(wire::AckRange)) {
+    const auto range = mem::load<wire::AckRange>(&ack.ranges[at]);
+    if (range.first <= end || range.end <= range.first) {
+      return false;
+    }
+    end = range.end;
+  }
+  const std::uint32_t sent_end = unsent_ != nullptr ? unsent_->sequence : next_sequence_;
+  return !wire::before(sent_end, ack.next) && !wire::before(sent_end, ack.next + end);
+}
+
+SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
+  if (!is_valid(ack)) [[unlikely]] {
+    return {.valid = false};
+  }
+  AckEffect effect;
+  while (oldest_ != nullptr && wire::before(oldest_->sequence, ack.next)) {
+    release(nullptr, ack, effect);
+  }
+  if (has_in_flight()) {
+    acknowledge_beyond_gap(ack, effect);
+  }
+  acked_ = oldest_ != nullptr ? oldest_->sequence : next_sequence_;
+  return effect;
+}
+
+// Walks only the holes and the newly acknowledged frames: frames in earlier ranges are gone, and
+// first transmissions are in counter order, so the first one past the echo ends the walk.
+void SendWindow::acknowledge_beyond_gap(const Ack& ack, AckEffect& effect) {
+  mem::Bytes ranges = ack.ranges;
+  SendFrame* previous = nullptr;
+  for (SendFrame* frame = oldest_; frame != unsent_;
+       frame = previous != nullptr ? previous->next : oldest_) {
+    const std::uint32_t offset = frame->sequence - ack.next;
+    while (!ranges.empty() && mem::load<wire::AckRange>(ranges.data()).end <= offset) {
+      ranges = ranges.subspan(sizeof(wire::AckRange));
+    }
+    if (!ranges.empty() && mem::load<wire::AckRange>(ranges.data()).first <= offset) {
+      release(previous, ack, effect);
+      continue;
+    }
+    const bool sent_after_echo = wire::before(ack.echo, frame->counter);
+    if (ranges.empty() && ((ack.partial && offset != 0) || (sent_after_echo && !frame->resent))) {
+      return;
+    }
+    if (!sent_after_echo && frame->state == State::in_flight) {
+      set_state(*frame, State::overtaken);
+    }
+    previous = frame;
+  }
+}
+
+// Frees the frame after `previous`, or the oldest.
+void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& effect) {
+  SendFrame*& link = previous != nullptr ? previous->next : oldest_;
+  SendFrame& frame = *link;
+  if (frame.counter == ack.echo) {
+    effect.echo_sent_at = frame.sent_at;
+  }
+  if (frame.resent) [[unlikely]] {
+    ++(wire::before(ack.echo, frame.counter) ? effect.needless_resends : effect.needed_resends);
+  }
+  if (frame.state != State::in_flight) [[unlikely]] {
+    set_state(frame, State::in_flight);
+  }
+  effect.freed_frames = true;
+  link = frame.next;
+  if (newest_ == &frame) {
+    newest_ = previous;
+  }
+  --count_;
+  blocks_->give(&frame);
+}
+
+Time SendWindow::detect_losses(Time now, Duration delay) {
+  Time look_again = kNever;
+  SendFrame* frame = oldest_;
+  for (unsigned left = overtaken_; left != 0; frame = frame->next) {
+    if (frame->state != State::overtaken) {
+      continue;
+    }
+    --left;
+    if (frame->sent_at + delay <= now) {
+      set_state(*frame, State::lost);
+    } else {
+      look_again = std::min(look_again, frame->sent_at + delay);
+    }
+  }
+  return look_again;
+}
+
+}  // namespace tern::transport

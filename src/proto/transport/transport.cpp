@@ -1,0 +1,203 @@
+#include "proto/transport/transport.hpp"
+
+#include <algorithm>
+
+namespace tern::transport {
+namespace {
+
+using State = Connection::State;
+using wire::FrameType;
+
+bool has_usable_limits(const wire::Greeting& greeting) {
+  return greeting.connection != 0 && greeting.max_frame >= wire::kSmallestMaxFrame &&
+         greeting.queue_frames != 0 && greeting.window_frames != 0 &&
+         greeting.window_frames <= wire::kLargestWindow;
+}
+
+}  // namespace
+
+Transport::Transport(const Options& options, Scheduler& scheduler, Random& random,
+                     Listener& listener, Counters& counters)
+    : peers_(options.settings.max_peers, random),
+      host_{scheduler,
+            listener,
+            counters,
+            peers_,
+            options,
+            {SendFrame::block_bytes(options.link.max_frame), options.settings.send_frames},
+            {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
+             options.settings.max_peers}},
+      connections_(options.settings.max_peers),
+      random_(random) {}
+
+Transport::~Transport() {
+  for (Connection& connection : connections_) {
+    connection.leave_scheduler();
+  }
+}
+
+Connection* Transport::find_by_id(std::uint64_t id) const {
+  const std::size_t slot = id & ((1U << PeerTable::kSlotBits) - 1);
+  return id != 0 && slot < connections_.size() && connections_[slot].identity().local_id == id
+             ? &connections_[slot]
+             : nullptr;
+}
+
+Connection* Transport::find_by_address(const Address& address) const {
+  const std::optional<Slot> slot = peers_.find(address);
+  return slot && connections_[*slot].state() != State::idle ? &connections_[*slot] : nullptr;
+}
+
+Connection* Transport::connect(const Address& address) {
+  const std::optional<Slot> slot = peers_.find_or_add(address);
+  if (!slot) {
+    return nullptr;
+  }
+  if (*slot == connections_.size()) {
+    connections_.emplace_back(host_, *slot);
+  }
+  Connection& connection = connections_[*slot];
+  if (connection.state() == State::idle) {
+    const std::uint64_t secret = std::max<std::uint64_t>(random_.next() >> PeerTable::kSlotBits, 1);
+    connection.open(address, secret << PeerTable::kSlotBits | *slot,
+                    host_.options.first_number.value_or(static_cast<std::uint32_t>(random_.next())));
+  }
+  return &connection;
+}
+
+void Transport::handle(const Incoming& datagram) {
+  Counters& counters = host_.counters;
+  ++counters.frames_received;
+  wire::Frame frame;
+  const wire::Verdict verdict = wire::decode(datagram.frame, frame);
+  if (verdict != wire::Verdict::sound) [[unlikely]] {
+    ++(verdict == wire::Verdict::bad_crc ? counters.dropped_bad_crc : counters.dropped_malformed);
+    return;
+  }
+  Connection* connection = find_by_id(frame.header.connection);
+  if (connection != nullptr && connection->state() != State::connecting &&
+      frame.header.version == connection->identity().version &&
+      frame.header.type != FrameType::reset && wire::is_well_formed(frame)) [[likely]] {
+    connection->handle_frame(frame);
+  } else {
+    handle_irregular(frame, datagram.from);
+  }
+}
+
+void Transport::handle_irregular(const wire::Frame& frame, const Address& from) {
+  const wire::Header& header = frame.header;
+  Counters& counters = host_.counters;
+  if (wire::is_handshake(header.type)) {
+    handle_handshake(frame, from);
+    return;
+  }
+  const Connection* named = find_by_id(header.connection);
+  if (header.version < host_.options.lowest_version ||
+      header.version > host_.options.highest_version ||
+      (named != nullptr && named->state() != State::connecting &&
+       header.version != named->identity().version)) {
+    ++counters.dropped_bad_version;
+  } else if (!wire::is_well_formed(frame)) {
+    ++counters.dropped_malformed;
+  } else if (header.type == FrameType::reset) {
+    // A reset returns the id that we put on a frame, since its sender no longer knows ours.
+    Connection* connection = find_by_address(from);
+    if (connection != nullptr && connection->state() != State::connecting &&
+        connection->identity().remote_id == header.connection) {
+      connection->end(Status::peer_reset);
+    } else {
+      ++counters.dropped_no_connection;
+    }
+  } else {
+    ++counters.dropped_no_connection;
+    // A frame for a connection that is still opening has only overtaken its welcome.
+    if (named == nullptr) {
+      host_.send({from, host_.options.port},
+                 {.version = header.version, .type = FrameType::reset, .connection = header.connection});
+    }
+  }
+}
+
+bool Transport::shares_version(const wire::Greeting& greeting) const {
+  return std::max(greeting.lowest_version, host_.options.lowest_version) <=
+         std::min(greeting.highest_version, host_.options.highest_version);
+}
+
+void Transport::handle_handshake(const wire::Frame& frame, const Address& from) {
+  if (frame.body.size() < sizeof(wire::Greeting)) {
+    ++host_.counters.dropped_malformed;
+    return;
+  }
+  const auto greeting = mem::load<wire::Greeting>(frame.body.data());
+  if (frame.header.type == FrameType::hello) {
+    handle_hello(frame.header, greeting, from);
+    return;
+  }
+  Connection* connection = find_by_id(frame.header.connection);
+  if (connection == nullptr) {
+    ++host_.counters.dropped_no_connection;
+  } else if (connection->state() != State::connecting) {
+    ++host_.counters.dropped_duplicate;
+  } else if (frame.header.type == FrameType::challenge) {
+    connection->handle_challenge(frame.header, greeting);
+  } else if (frame.header.type == FrameType::refuse) {
+    connection->handle_refusal(greeting);
+  } else if (shares_version(greeting) && has_usable_limits(greeting)) {
+    connection->establish(frame.header, greeting);
+  } else {
+    ++host_.counters.dropped_malformed;
+  }
+}
+
+void Transport::handle_hello(const wire::Header& header, const wire::Greeting& greeting,
+                             const Address& from) {
+  if (!shares_version(greeting)) {
+    ++host_.counters.dropped_bad_version;
+    answer_hello(header, greeting, from, wire::Refusal::version);
+    return;
+  }
+  if (!has_usable_limits(greeting)) {
+    ++host_.counters.dropped_malformed;
+    return;
+  }
+  Connection* connection = find_by_address(from);
+  const bool opening = connection != nullptr && connection->state() == State::connecting;
+  if (connection != nullptr && !opening && connection->identity().remote_id == greeting.connection) {
+    connection->send_welcome();
+    return;
+  }
+  if (greeting.cookie != peers_.cookie(from, greeting.connection)) {
+    answer_hello(header, greeting, from, wire::Refusal::none);
+    return;
+  }
+  if (!opening) {
+    // A fresh hello with another id: the peer has started over.
+    if (connection != nullptr) {
+      connection->end(Status::peer_reset);
+    }
+    connection = accepting_ ? connect(from) : nullptr;
+  }
+  if (connection == nullptr) {
+    answer_hello(header, greeting, from, wire::Refusal::no_room);
+    return;
+  }
+  connection->establish(header, greeting);
+  connection->send_welcome();
+}
+
+// A challenge or a refusal. It needs no state, and is no larger than the hello.
+void Transport::answer_hello(const wire::Header& hello, const wire::Greeting& theirs,
+                             const Address& from, wire::Refusal refusal) {
+  const bool challenge = refusal == wire::Refusal::none;
+  wire::Greeting ours = host_.greeting();
+  ours.refusal = refusal;
+  ours.cookie = challenge ? peers_.cookie(from, theirs.connection) : 0;
+  host_.send({from, host_.options.port},
+             {.version = host_.options.highest_version,
+              .type = challenge ? FrameType::challenge : FrameType::refuse,
+              .connection = theirs.connection,
+              .echo = hello.counter},
+             mem::bytes_of(ours));
+}
+
+}  // namespace tern::transport

@@ -1,0 +1,163 @@
+// Frames as they are on the wire. docs/protocol.md is the specification.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "mempool/bytes.hpp"
+#include "proto/wire/crc32c.hpp"
+
+namespace tern::wire {
+
+static_assert(std::endian::native == std::endian::little, "the structs below are the wire layout");
+
+inline constexpr std::uint8_t kVersion = 1;
+
+/// Numbers that wrap: sequence numbers, transmission counters and order numbers.
+constexpr bool before(std::uint32_t a, std::uint32_t b) {
+  return static_cast<std::int32_t>(a - b) < 0;
+}
+
+enum class FrameType : std::uint8_t {
+  data = 1,
+  ack = 2,
+  close = 3,
+  reset = 4,
+  // The handshake keeps its layout in every version.
+  hello = 16,
+  challenge = 17,
+  welcome = 18,
+  refuse = 19,
+};
+
+constexpr bool is_handshake(FrameType type) {
+  return type >= FrameType::hello && type <= FrameType::refuse;
+}
+
+/// The sender is waiting for this frame's ack.
+inline constexpr std::uint8_t kAckRequested = 0x01;
+/// The sender holds frames beyond those that this frame acknowledges.
+inline constexpr std::uint8_t kAckPartial = 0x02;
+/// The rest are assigned to features that a handshake must first agree on.
+inline constexpr std::uint8_t kKnownFlags = kAckRequested | kAckPartial;
+
+inline constexpr unsigned kAckDelayUnitNs = 128;
+inline constexpr std::uint16_t kAckDelayUnknown = 0xffff;
+
+struct Header {
+  std::uint8_t version = kVersion;
+  FrameType type{};
+  std::uint8_t flags = 0;
+  /// This frame's path in the low four bits, that of `echo` in the high four.
+  std::uint8_t paths = 0;
+  /// Of the whole frame, with its CRC.
+  std::uint16_t length = 0;
+  /// How long ago the frame that `echo` names arrived.
+  std::uint16_t ack_delay = 0;
+  /// The receiver's id.
+  std::uint64_t connection = 0;
+  std::uint32_t sequence = 0;
+  /// The first sequence number not yet received.
+  std::uint32_t ack = 0;
+  /// New on every frame, resent or not.
+  std::uint32_t counter = 0;
+  /// The latest counter received.
+  std::uint32_t echo = 0;
+};
+static_assert(sizeof(Header) == 32);
+
+inline constexpr std::size_t kCrcBytes = 4;
+inline constexpr std::size_t kFrameOverhead = sizeof(Header) + kCrcBytes;
+/// Every link carries frames of this size.
+inline constexpr std::size_t kSmallestMaxFrame = 1000;
+inline constexpr std::size_t kLargestFrame = 9000;
+
+/// The body of an ack frame is a rising list of these, counted from the header's `ack`.
+struct AckRange {
+  std::uint16_t first;
+  std::uint16_t end;
+};
+inline constexpr std::size_t kMaxAckRanges = (kSmallestMaxFrame - kFrameOverhead) / sizeof(AckRange);
+inline constexpr std::uint32_t kLargestWindow = 32768;
+
+/// The body of a close frame.
+enum class CloseReason : std::uint8_t { normal = 0, protocol_error = 1 };
+
+enum class Refusal : std::uint8_t { none = 0, version = 1, no_room = 2 };
+
+inline constexpr std::uint8_t kNeedsSingleFrames = 0x01;
+
+/// The body of every handshake frame. Bytes after it are extensions, and are ignored.
+struct Greeting {
+  std::uint8_t lowest_version = 0;
+  std::uint8_t highest_version = 0;
+  Refusal refusal = Refusal::none;
+  std::uint8_t link_flags = 0;
+  /// Offered; those that both ends offer are in use. None is defined yet.
+  std::uint32_t features = 0;
+  /// The id that the sender wants on frames sent to it.
+  std::uint64_t connection = 0;
+  std::uint64_t cookie = 0;
+  std::uint16_t max_frame = 0;
+  std::uint16_t window_frames = 0;
+  std::uint16_t queue_frames = 0;
+  std::uint16_t reserved = 0;
+};
+static_assert(sizeof(Greeting) == 32);
+
+/// Writes a whole frame, whose body is `first` and then `second`, to `out`.
+inline void encode(std::byte* out, Header header, mem::Bytes first, mem::Bytes second = {}) {
+  const std::size_t covered = sizeof header + first.size() + second.size();
+  header.length = static_cast<std::uint16_t>(covered + kCrcBytes);
+  mem::store(out, header);
+  mem::copy(out + sizeof header, first);
+  mem::copy(out + sizeof header + first.size(), second);
+  mem::store(out + covered, crc32c({out, covered}));
+}
+
+enum class Verdict : std::uint8_t { sound, malformed, bad_crc };
+
+struct Frame {
+  Header header;
+  mem::Bytes body;
+};
+
+/// Checks a datagram's length and CRC, and fills `frame` if they are sound.
+inline Verdict decode(mem::Bytes datagram, Frame& frame) {
+  if (datagram.size() < kFrameOverhead) [[unlikely]] {
+    return Verdict::malformed;
+  }
+  frame.header = mem::load<Header>(datagram.data());
+  const std::size_t length = frame.header.length;
+  if (length < kFrameOverhead || length > datagram.size() || length > kLargestFrame) [[unlikely]] {
+    return Verdict::malformed;
+  }
+  const mem::Bytes covered = datagram.first(length - kCrcBytes);
+  if (crc32c(covered) != mem::load<std::uint32_t>(&datagram[covered.size()])) [[unlikely]] {
+    return Verdict::bad_crc;
+  }
+  frame.body = covered.subspan(sizeof(Header));
+  return Verdict::sound;
+}
+
+/// Whether a frame of an open connection has the flags and the body that its type allows.
+inline bool is_well_formed(const Frame& frame) {
+  if ((frame.header.flags & ~kKnownFlags) != 0 || frame.header.paths != 0) {
+    return false;
+  }
+  switch (frame.header.type) {
+    case FrameType::data:
+      return true;
+    case FrameType::ack:
+      return frame.body.size() % sizeof(AckRange) == 0;
+    case FrameType::close:
+      return frame.body.size() == sizeof(CloseReason);
+    case FrameType::reset:
+      return frame.body.empty();
+    default:
+      return false;
+  }
+}
+
+}  // namespace tern::wire
