@@ -1,0 +1,62 @@
+# The time goes to the library; the tests themselves are quicker to build barely optimised.
+quick_build = ['optimization=1', 'debug=false']
+
+simulator = declare_dependency(
+  link_with: static_library(
+    'simulator',
+    'sim/ledger.cpp',
+    'sim/network.cpp',
+    'sim/random_run.cpp',
+    'sim/world.cpp',
+    dependencies: tern_internals,
+  ),
+  dependencies: tern_internals,
+)
+
+executable('tern-sim', 'sim/main.cpp', dependencies: [simulator, cli11], override_options: quick_build)
+
+test_support = declare_dependency(
+  link_with: static_library(
+    'test_support',
+    'api/two_workers.cpp',
+    'support/main.cpp',
+    dependencies: [tern_dep, dependency('gmock', include_type: 'system')],
+    override_options: quick_build,
+  ),
+  dependencies: [simulator, dependency('gmock', include_type: 'system'), compiler.find_library('rapidcheck')],
+)
+
+suites = {
+  'unit': [
+    'unit/ethdev_test.cpp',
+    'unit/messaging_test.cpp',
+    'unit/transport_test.cpp',
+    'unit/udp_test.cpp',
+    'unit/wire_test.cpp',
+  ],
+  'sim': [
+    'sim/bad_frames_test.cpp',
+    'sim/connection_test.cpp',
+    'sim/pair.cpp',
+    'sim/recovery_test.cpp',
+    'sim/seeds_test.cpp',
+  ],
+  'api': ['api/setup_test.cpp', 'api/worker_test.cpp'],
+  'memory': ['api/memory_test.cpp'],
+  'threads': ['api/threads_test.cpp'],
+}
+
+foreach name, sources : suites
+  program = executable(name + '-tests', sources, dependencies: test_support, override_options: quick_build)
+  test(name, program, timeout: 600, is_parallel: false)
+endforeach
+
+test(
+  'tools',
+  find_program('pytest-3'),
+  args: ['-q', '-rs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
+  env: {'TERN_TEST_APPS': meson.project_build_root() / 'apps', 'PYTHONDONTWRITEBYTECODE': '1'},
+  depends: [tern_cat, tern_perf, hello],
+  timeout: 900,
+  is_parallel: false,
+)

@@ -15,8 +15,10 @@ int main() try {
   const tern::Tag tag = 7;
   const std::string_view text = "hello";
   std::array<char, 64> buffer{};
-  if (server.receive({.tag = tag, .buffer = as_writable_bytes(std::span(buffer))}) != tern::Status::ok ||
-      client.send({.to = peer, .tag = tag, .data = as_bytes(std::span(text))}) != tern::Status::ok) {
+  if (server.receive({.tag = tag, .buffer = as_writable_bytes(std::span(buffer))}) !=
+          tern::Status::ok ||
+      client.send({.to = peer, .tag = tag, .data = as_bytes(std::span(text))}) !=
+          tern::Status::ok) {
     return 1;
   }
 

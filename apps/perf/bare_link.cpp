@@ -87,7 +87,8 @@ class Patience {
 
 BareLink::BareLink(const std::string& port)
     : port_(find_port(port)),
-      pool_(rte_pktmbuf_pool_create("bare", 8191, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY)),
+      pool_(
+          rte_pktmbuf_pool_create("bare", 8191, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY)),
       user_memory_(std::size_t{1} << 20U) {
   const rte_eth_conf conf{};
   const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(port_));
@@ -95,8 +96,9 @@ BareLink::BareLink(const std::string& port)
       rte_eth_rx_queue_setup(port_, 0, kDescriptors, socket, nullptr, pool_) != 0 ||
       rte_eth_tx_queue_setup(port_, 0, kDescriptors, socket, nullptr) != 0 ||
       rte_eth_dev_start(port_) != 0) {
-    throw std::runtime_error("--bare: cannot start the port; it must be another than --link's, "
-                             "and the EAL needs memory for both");
+    throw std::runtime_error(
+        "--bare: cannot start the port; it must be another than --link's, "
+        "and the EAL needs memory for both");
   }
 }
 
@@ -125,9 +127,13 @@ void BareLink::send(Kind kind, std::size_t frames, std::uint64_t value) {
   if (rte_pktmbuf_alloc_bulk(pool_, burst.data(), static_cast<unsigned>(frames)) != 0) {
     return;
   }
-  const Header header{
-      {{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}, {{2, 0, 0, 0, 0, 1}}, RTE_BE16(kExperimentalEtherType)},
-      static_cast<std::uint8_t>(kind), 0, value, {}};
+  const Header header{{{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
+                       {{2, 0, 0, 0, 0, 1}},
+                       RTE_BE16(kExperimentalEtherType)},
+                      static_cast<std::uint8_t>(kind),
+                      0,
+                      value,
+                      {}};
   for (rte_mbuf* frame : std::span(burst).first(frames)) {
     header_of(frame) = header;
     frame->pkt_len = frame->data_len = kind == Kind::bulk ? kLargeFrame : kSmallFrame;

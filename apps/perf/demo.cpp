@@ -25,7 +25,9 @@ constexpr std::array kRows{
     Row{"32 B half round trip", "us", {Test::lat, 0, 32, 1}},
     Row{"32 B one way", "M/s", {Test::rate, 0, 32, default_window(Test::rate)}},
     Row{"1 MiB one way", "Gb/s", {Test::bw, 0, kMebibyte, default_window(Test::bw)}},
-    Row{"1 MiB, faults, verified", "Gb/s", {Test::bw, 1, kMebibyte, default_window(Test::bw)},
+    Row{"1 MiB, faults, verified",
+        "Gb/s",
+        {Test::bw, 1, kMebibyte, default_window(Test::bw)},
         kBadNetwork},
 };
 
@@ -40,7 +42,8 @@ Result run_row(const Row& row, Mode mode) {
 
 void run_demo() {
   fmt::print("Tern over a DPDK ring port pair, with both ends in this process\n\n");
-  fmt::print("{:<24} {:<10} {:>14} {:>11} {:>8}\n", "test", "mode", "result", "delivered", "resent");
+  fmt::print("{:<24} {:<10} {:>14} {:>11} {:>8}\n", "test", "mode", "result", "delivered",
+             "resent");
   for (const Row& row : kRows) {
     for (const Mode mode : {Mode::inlined, Mode::dedicated}) {
       const Result result = run_row(row, mode);

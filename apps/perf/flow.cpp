@@ -68,8 +68,9 @@ void Flow::handle_report() {
     throw std::runtime_error("--bare: the server was started without it");
   }
   if (report_.problem != Report::Problem::none) {
-    throw std::runtime_error("the server has no room for this test: lower --size, --window or "
-                             "--peers, or raise its max_operations");
+    throw std::runtime_error(
+        "the server has no room for this test: lower --size, --window or "
+        "--peers, or raise its max_operations");
   }
 }
 

@@ -24,7 +24,8 @@ class Flow {
   void run_until(Clock::time_point end, Histogram& round_trips);
   void switch_server_to_bare_link() { request(Request::Kind::bare); }
 
-  /// Handles one burst of completions, if need be after waiting for it. Returns whether there was one.
+  /// Handles one burst of completions, if need be after waiting for it. Returns whether there was
+  /// one.
   bool step(bool wait);
   [[nodiscard]] bool is_waiting() const { return waiting_; }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <optional>
 
 #include "common/tool.hpp"
@@ -54,8 +55,9 @@ class PerfTool {
                              : "Bytes in a message, with K, M or G; default 32")
         ->type_name("BYTES");
     command
-        .add_option("--window", window_,
-                    fmt::format("Messages in flight to each peer; default {}", default_window(test)))
+        .add_option(
+            "--window", window_,
+            fmt::format("Messages in flight to each peer; default {}", default_window(test)))
         ->check(CLI::Range(std::uint64_t{1}, test == Test::lat ? 1 : kLargestWindow));
     command.add_option("--seconds", seconds_, "How long to measure, after a warm-up")
         ->capture_default_str()
@@ -110,8 +112,9 @@ class PerfTool {
       server.emplace(config);
     }
     Context context(tool_.config());
-    const Result result = server ? run_both_ends(context, *server, trial_)
-                                 : run_client(context, peer.value_or(Address{}), trial_, open_bare(bare));
+    const Result result =
+        server ? run_both_ends(context, *server, trial_)
+               : run_client(context, peer.value_or(Address{}), trial_, open_bare(bare));
     print_result(trial_, result, context.mode(), tool_.config().link, json_);
     require_intact(result);
   }
@@ -119,17 +122,23 @@ class PerfTool {
   void complete_trial(Test test) {
     Plan& plan = trial_.plan;
     plan = {test, verify_ ? 1U : 0U, size_.value_or(test == Test::bw ? 1U << 20U : 32), window_};
+    if (std::isnan(seconds_)) {
+      apps::usage_error("--seconds: not a number");
+    }
     if (plan.size > kLargestSize) {
       apps::usage_error("--size: the most is 16G");
     }
     // By default, one window's worth of messages takes a moment, for all the peers together.
     const std::uint64_t brief = (std::uint64_t{64} << 20U) / std::max<std::uint64_t>(plan.size, 1);
     if (window_ == 0) {
-      plan.window = std::max<std::uint64_t>(std::min(default_window(test), brief) / trial_.peers, 1);
+      plan.window =
+          std::max<std::uint64_t>(std::min(default_window(test), brief) / trial_.peers, 1);
     }
-    const std::uint64_t most = std::min(plan.window_limit(), tool_.config().settings.max_operations);
+    const std::uint64_t most =
+        std::min(plan.window_limit(), tool_.config().settings.max_operations);
     if (plan.window > most) {
-      apps::usage_error(fmt::format("--window: at most {} with this size, --verify and settings", most));
+      apps::usage_error(
+          fmt::format("--window: at most {} with this size, --verify and settings", most));
     }
     trial_.duration = Seconds(seconds_);
     trial_.port = tool_.port_or(0);

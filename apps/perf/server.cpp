@@ -34,9 +34,7 @@ Server::Session::Session(Peer client, const Plan& its_plan)
       numbers(places) {}
 
 Server::Server(Context& context, std::uint16_t port, BareLink* bare)
-    : worker_(context, port),
-      bare_(bare),
-      operations_left_(context.settings().max_operations - 1) {
+    : worker_(context, port), bare_(bare), operations_left_(context.settings().max_operations - 1) {
   post_request_receive();
 }
 

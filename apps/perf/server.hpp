@@ -20,7 +20,8 @@ class Server {
   /// `bare` may be null.
   Server(Context& context, std::uint16_t port, BareLink* bare);
 
-  /// Handles one burst of completions, waiting up to `timeout` for it. Returns whether there was one.
+  /// Handles one burst of completions, waiting up to `timeout` for it. Returns whether there was
+  /// one.
   bool step(std::chrono::nanoseconds timeout);
   bool step() { return handle(worker_.poll(completions_)); }
 

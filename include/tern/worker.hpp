@@ -72,9 +72,9 @@ class Worker {
   [[nodiscard]] Status close(Peer peer, CloseMode mode = CloseMode::drain,
                              std::uint64_t user = 0) noexcept;
 
-  /// Closes every peer and the worker, and blocks until that is done. Returns the completion that a flush of all
-  /// peers would have. Afterwards Tern touches no buffer, posting returns `closed`, and poll() hands
-  /// out the remaining completions.
+  /// Closes every peer and the worker, and blocks until that is done. Returns the completion that a
+  /// flush of all peers would have. Afterwards Tern touches no buffer, posting returns `closed`,
+  /// and poll() hands out the remaining completions.
   Completion close(CloseMode mode = CloseMode::drain);
 
   /// Makes progress and writes completions to the start of `out`. Returns how many. Never waits.

@@ -12,7 +12,8 @@ namespace tern::lcore {
 class Clock {
  public:
   [[nodiscard]] Time now() const {
-    return Time(static_cast<std::int64_t>(static_cast<__uint128_t>(rte_rdtsc()) * scale_ >> kShift));
+    return Time(
+        static_cast<std::int64_t>(static_cast<__uint128_t>(rte_rdtsc()) * scale_ >> kShift));
   }
 
  private:

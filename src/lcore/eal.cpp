@@ -117,8 +117,8 @@ void lcore::adopt_thread() {
         rte_thread_unregister();
       }
     }
-    bool registered = owner == Owner::tern && rte_lcore_id() == LCORE_ID_ANY &&
-                      rte_thread_register() == 0;
+    bool registered =
+        owner == Owner::tern && rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0;
   };
   thread_local const Registration registration;
 }

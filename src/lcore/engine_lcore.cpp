@@ -6,8 +6,8 @@
 
 #include <array>
 #include <atomic>
-#include <utility>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "lcore/idler.hpp"

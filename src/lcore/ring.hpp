@@ -20,8 +20,8 @@ class Ring {
  public:
   /// `slots` is a power of two; it holds one fewer. Throws Error.
   explicit Ring(unsigned slots)
-      : ring_(rte_ring_create_elem(mem::unique_name("ring").c_str(), sizeof(T), slots, SOCKET_ID_ANY,
-                                   RING_F_SP_ENQ | RING_F_SC_DEQ),
+      : ring_(rte_ring_create_elem(mem::unique_name("ring").c_str(), sizeof(T), slots,
+                                   SOCKET_ID_ANY, RING_F_SP_ENQ | RING_F_SC_DEQ),
               rte_ring_free) {
     if (!ring_) {
       mem::throw_allocation_failure("a worker's rings");

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
-#include <rte_ethdev.h>
 #include <rte_eth_ring.h>
+#include <rte_ethdev.h>
 #include <rte_ring.h>
 
 #include <array>

@@ -73,7 +73,7 @@ struct Setting {
 
   void put(Settings& settings, std::uint64_t value) const {
     if (const Time* time = std::get_if<Time>(&field)) {
-      settings.**time = nanoseconds(value);
+      settings.** time = nanoseconds(value);
     } else {
       settings.*std::get<Size>(field) = value;
     }
@@ -81,10 +81,12 @@ struct Setting {
 
   [[nodiscard]] std::uint64_t checked(std::optional<std::uint64_t> value,
                                       std::string_view text) const {
-    if (!value || *value < least || *value > most || (power_of_two && !std::has_single_bit(*value))) {
+    if (!value || *value < least || *value > most ||
+        (power_of_two && !std::has_single_bit(*value))) {
       throw Error(Status::invalid_argument,
-                  fmt::format("setting {} must be {} from {} to {}, not {}", name,
+                  fmt::format("setting {} must be {}{} from {} to {}, not {}", name,
                               power_of_two ? "a power of two" : "a whole number",
+                              std::holds_alternative<Time>(field) ? " with a unit" : "",
                               format_quantity(least, units()), format_quantity(most, units()),
                               link::quoted(text)));
     }
@@ -133,8 +135,9 @@ void lcore::check_settings(const Settings& settings) {
 std::uint64_t parse_size(std::string_view text) {
   const std::optional<std::uint64_t> size = parse_quantity(text, kSizeUnits);
   if (!size) {
-    throw Error(Status::invalid_argument,
-                link::quoted(text) + " is not a size: write a whole number, then K, M or G if wanted");
+    throw Error(
+        Status::invalid_argument,
+        link::quoted(text) + " is not a size: write a whole number, then K, M or G if wanted");
   }
   return *size;
 }

@@ -31,11 +31,6 @@ Posted accept(std::span<const Operation> burst, std::size_t room, Check check) {
   return {burst.size(), Status::ok};
 }
 
-std::string describe_versions(std::uint8_t lowest, std::uint8_t highest) {
-  return lowest == highest ? fmt::format("version {}", lowest)
-                           : fmt::format("versions {} to {}", lowest, highest);
-}
-
 }  // namespace
 
 /// The application's side of a worker: it checks operations and keeps them within the limits.
@@ -167,23 +162,7 @@ class Worker::State {
 
   [[nodiscard]] std::string explain(Status status, Peer peer) const {
     const auto paused = seat_.station->pause();
-    if (peers_.status(peer) == Status::invalid_peer) {
-      return std::string(to_string(status));
-    }
-    std::string text = fmt::format("{}: {}", to_string(peers_.address(peer.slot)), to_string(status));
-    const transport::Connection& connection = seat_.endpoint->connection(peer);
-    const transport::Connection::Identity& theirs = connection.identity();
-    const transport::Options& ours = seat_.endpoint->options();
-    if (status == Status::version_mismatch) {
-      text += fmt::format(" (it speaks {}, this worker {})",
-                          describe_versions(theirs.lowest_version, theirs.highest_version),
-                          describe_versions(ours.lowest_version, ours.highest_version));
-    } else if (status == Status::peer_unreachable) {
-      const std::chrono::duration<double> silence = seat_.station->now() - connection.last_heard();
-      text += theirs.remote_id != 0 ? fmt::format(" (last heard {:.1f} s ago)", silence.count())
-                                    : fmt::format(" (never heard, in {:.1f} s)", silence.count());
-    }
-    return text;
+    return seat_.endpoint->explain(status, peer);
   }
 
   [[nodiscard]] Counters counters() const {

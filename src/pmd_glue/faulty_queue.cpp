@@ -121,10 +121,9 @@ namespace tern {
 Faults Faults::parse(std::string_view text) {
   link::OptionList options("faults " + link::quoted(text), text);
   const auto probability = [&](const char* key) { return options.take_number(key, 0.0, 0.0, 1.0); };
-  const Faults faults{probability("loss"), probability("dup"), probability("reorder"),
-                      probability("corrupt"),
-                      options.take_number<std::uint64_t>("seed", 1, 0,
-                                                         std::numeric_limits<std::uint64_t>::max())};
+  const Faults faults{
+      probability("loss"), probability("dup"), probability("reorder"), probability("corrupt"),
+      options.take_number<std::uint64_t>("seed", 1, 0, std::numeric_limits<std::uint64_t>::max())};
   options.finish();
   return faults;
 }

@@ -36,9 +36,10 @@ Address Address::parse(std::string_view text) {
       colon == std::string_view::npos ? kDefaultPort
                                       : link::parse_number<std::uint16_t>(text.substr(colon + 1));
   if (!ip || !port || *port == 0) {
-    throw Error(Status::invalid_argument,
-                fmt::format("address {} is not A.B.C.D or A.B.C.D:PORT, with a port from 1 to 65535",
-                            link::quoted(text)));
+    throw Error(
+        Status::invalid_argument,
+        fmt::format("address {} is not A.B.C.D or A.B.C.D:PORT, with a port from 1 to 65535",
+                    link::quoted(text)));
   }
   return from_ipv4(*ip, *port);
 }

@@ -34,7 +34,8 @@ std::optional<std::string> OptionList::take(const std::string& key) {
 
 void OptionList::finish() const {
   if (!values_.empty()) {
-    fail(fmt::format("unknown option {}; the options are {}", quoted(values_.begin()->first), known_));
+    fail(fmt::format("unknown option {}; the options are {}", quoted(values_.begin()->first),
+                     known_));
   }
 }
 

@@ -21,7 +21,8 @@ std::optional<Number> parse_number(std::string_view text) {
 std::string quoted(std::string_view text);
 
 /// Adds an item to a list in a message.
-inline void append_item(std::string& list, std::string_view item, std::string_view separator = ", ") {
+inline void append_item(std::string& list, std::string_view item,
+                        std::string_view separator = ", ") {
   list.append(list.empty() ? "" : separator).append(item);
 }
 

@@ -72,7 +72,8 @@ class UdpReader {
 
   // Receive offload joins datagrams of one size, which it reports.
   void split(const mmsghdr& message, std::uint16_t port) {
-    mem::Bytes left{static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base), message.msg_len};
+    mem::Bytes left{static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base),
+                    message.msg_len};
     std::size_t size = left.size();
     if (const cmsghdr* control = CMSG_FIRSTHDR(&message.msg_hdr);
         control != nullptr && control->cmsg_type == UDP_GRO) {

@@ -15,8 +15,8 @@ class EthdevLink final : public Link {
 
   [[nodiscard]] Shape shape() const override {
     return {.address = Address::from_ipv4(subnet_.ip, 0),
-            .traits = {static_cast<std::uint16_t>(mtu_ - kIpAndUdpHeaderBytes), port_.queue_frames(),
-                       port_.needs_single_frames()},
+            .traits = {static_cast<std::uint16_t>(mtu_ - kIpAndUdpHeaderBytes),
+                       port_.queue_frames(), port_.needs_single_frames()},
             .burst = EthdevQueue::kBurst,
             .header_bytes = kPacketHeaderBytes};
   }

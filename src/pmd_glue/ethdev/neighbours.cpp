@@ -58,8 +58,11 @@ Neighbours::Answer Neighbours::resolve(Ipv4 ip, Time now) {
 
 void Neighbours::learn(const Station& neighbour, bool addressed_us, Time now) {
   Entry* entry = find(neighbour.ip);
-  if (entry != nullptr || addressed_us) {
-    (entry != nullptr ? *entry : add(neighbour.ip)) = {neighbour, true, now + kTrustedFor};
+  if (entry == nullptr && addressed_us) {
+    entry = &add(neighbour.ip);
+  }
+  if (entry != nullptr) {
+    *entry = {neighbour, true, now + kTrustedFor};
   }
 }
 

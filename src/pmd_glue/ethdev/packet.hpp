@@ -58,8 +58,8 @@ class HeaderTemplate {
 
 struct Arp {
   bool is_request = false;
-  Station sender;
-  Station target;
+  Station sender{};
+  Station target{};
 };
 
 /// Nothing unless it is an ARP request or reply for IPv4 on Ethernet.

@@ -46,9 +46,9 @@ std::uint16_t find_port(std::string_view name) {
 
 std::size_t buffer_bytes(std::uint16_t mtu) {
   const std::size_t vlan_tags = 8;
-  return std::max<std::size_t>(RTE_MBUF_DEFAULT_DATAROOM,
-                               RTE_ALIGN_CEIL(mtu + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + vlan_tags,
-                                              std::size_t{1024}));
+  return std::max<std::size_t>(
+      RTE_MBUF_DEFAULT_DATAROOM,
+      RTE_ALIGN_CEIL(mtu + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + vlan_tags, std::size_t{1024}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include <tern/address.hpp>
 #include <tern/counters.hpp>
@@ -51,8 +52,8 @@ class Endpoint final : transport::Listener {
 
   /// Only its status() may be called from other threads.
   [[nodiscard]] const transport::PeerTable& peer_table() const { return transport_.peers(); }
-  [[nodiscard]] const transport::Connection& connection(Peer peer) const {
-    return transport_.connection(peer.slot);
+  [[nodiscard]] std::string explain(Status status, Peer peer) const {
+    return transport_.explain(status, peer);
   }
   [[nodiscard]] const transport::Options& options() const { return transport_.options(); }
   [[nodiscard]] Counters counters() const;

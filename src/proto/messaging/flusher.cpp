@@ -65,10 +65,9 @@ bool Flusher::fix_last_frame(PeerState& peer, Operation& flush) {
 
 void Flusher::advance(PeerState& peer) {
   OperationQueue& flushes = peer.draining.flushes;
-  for (Operation* flush = flushes.front();
-       flush != nullptr && fix_last_frame(peer, *flush) &&
-       peer.connection.window().is_acked(flush->frame) &&
-       !precedes(peer.out.transfers.front(), *flush);
+  for (Operation* flush = flushes.front(); flush != nullptr && fix_last_frame(peer, *flush) &&
+                                           peer.connection.window().is_acked(flush->frame) &&
+                                           !precedes(peer.out.transfers.front(), *flush);
        flush = flushes.front()) {
     finish_flush(peer, *flush);
   }

@@ -22,7 +22,9 @@ struct Pattern {
   static Pattern of(Peer from, Tag tag, Tag mask) {
     return {{tag, from == kAnyPeer ? kAnySlot : from.slot}, mask};
   }
-  static Pattern of(const Operation& receive) { return of(receive.peer, receive.tag, receive.mask); }
+  static Pattern of(const Operation& receive) {
+    return of(receive.peer, receive.tag, receive.mask);
+  }
 
   [[nodiscard]] bool matches(MatchKey message) const {
     return ((key.tag ^ message.tag) & mask) == 0 &&

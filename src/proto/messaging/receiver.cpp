@@ -200,7 +200,8 @@ void Receiver::deliver_stored(StoredRecord& message, Operation& receive) {
   } else {
     begin_long(first, receive);
     while (part != nullptr) {
-      append(receive, take(*std::exchange(part, part->next_part)).payload_after<wire::PartRecord>());
+      append(receive,
+             take(*std::exchange(part, part->next_part)).payload_after<wire::PartRecord>());
     }
     if (first.header.type == RecordType::message_start && receive.progress == receive.length) {
       finish(receive);

@@ -75,7 +75,8 @@ class Receiver {
   // Takes the record whose turn it is.
   bool accept(PeerState& peer, const wire::Record& record) {
     ++peer.in.next_order;
-    if (record.header.type != wire::RecordType::message || peer.in.missing_bytes != 0) [[unlikely]] {
+    if (record.header.type != wire::RecordType::message || peer.in.missing_bytes != 0)
+        [[unlikely]] {
       return accept_long(peer, record);
     }
     if (Operation* receive = match(peer, record)) [[likely]] {

@@ -11,7 +11,8 @@ namespace tern::messaging {
 
 /// Packs a record, with a copy of its payload. False when the window is full.
 template <class Fixed>
-[[nodiscard]] bool pack(transport::SendWindow& window, const Fixed& fixed, mem::Bytes payload = {}) {
+[[nodiscard]] bool pack(transport::SendWindow& window, const Fixed& fixed,
+                        mem::Bytes payload = {}) {
   std::byte* space = window.append(sizeof fixed + payload.size());
   if (space == nullptr) [[unlikely]] {
     return false;

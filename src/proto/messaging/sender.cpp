@@ -186,10 +186,9 @@ std::size_t Sender::add_fragments(PeerState& peer, std::size_t frames) {
   for (; added < frames && !out.pulled.empty(); ++added) {
     Operation& send = *out.pulled.front();
     const mem::Bytes piece = next_piece<wire::FragmentRecord>(peer, send, send.size);
-    const wire::FragmentRecord fragment{
-        wire::header_for<wire::FragmentRecord>(RecordType::fragment, send.remote_handle,
-                                               piece.size()),
-        send.progress};
+    const wire::FragmentRecord fragment{wire::header_for<wire::FragmentRecord>(
+                                            RecordType::fragment, send.remote_handle, piece.size()),
+                                        send.progress};
     if (!pack_or_borrow(window, fragment, piece)) {
       break;
     }

@@ -58,8 +58,8 @@ class AckState {
   [[nodiscard]] std::uint32_t echo() const { return echo_; }
 
   [[nodiscard]] std::uint16_t echo_delay(Time now) const {
-    const auto units = static_cast<std::uint64_t>((now - echo_arrived_).count()) /
-                       wire::kAckDelayUnitNs;
+    const auto units =
+        static_cast<std::uint64_t>((now - echo_arrived_).count()) / wire::kAckDelayUnitNs;
     return static_cast<std::uint16_t>(std::min<std::uint64_t>(units, wire::kAckDelayUnknown));
   }
 

@@ -29,7 +29,8 @@ void Connection::handle_frame(const wire::Frame& frame) {
     host_.send(route_, {.version = identity_.version,
                         .type = wire::FrameType::reset,
                         .connection = identity_.local_id});
-    const bool normal = mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
+    const bool normal =
+        mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
     end(normal ? Status::peer_closed : Status::protocol_error);
     return;
   }
@@ -57,11 +58,11 @@ bool Connection::handle_ack(const wire::Frame& frame) {
   if (!sent_.has_in_flight()) {
     return true;
   }
-  const SendWindow::AckEffect effect =
-      sent_.acknowledge({.next = header.ack,
-                         .echo = header.echo,
-                         .partial = (header.flags & wire::kAckPartial) != 0,
-                         .ranges = header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}});
+  const SendWindow::AckEffect effect = sent_.acknowledge(
+      {.next = header.ack,
+       .echo = header.echo,
+       .partial = (header.flags & wire::kAckPartial) != 0,
+       .ranges = header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}});
   if (!effect.valid) [[unlikely]] {
     return false;
   }

@@ -59,7 +59,8 @@ void Connection::establish(const wire::Header& header, const wire::Greeting& gre
   route_.single_frames = (greeting.link_flags & wire::kNeedsSingleFrames) != 0;
 
   const std::size_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
-  const auto flight = std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames);
+  const auto flight =
+      std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames);
   sent_.restart(identity_.first_sequence,
                 {.body = static_cast<std::uint16_t>(max_frame - wire::kFrameOverhead),
                  .flight = static_cast<std::uint16_t>(flight),

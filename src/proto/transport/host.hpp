@@ -35,7 +35,8 @@ class Listener {
   /// A connection is starting, in a slot that may be new, or may have had another address.
   virtual void on_opening(Slot slot) = 0;
   /// The first sequence numbers of the two directions are also their first order numbers.
-  virtual void on_established(Slot slot, std::uint32_t first_sent, std::uint32_t first_received) = 0;
+  virtual void on_established(Slot slot, std::uint32_t first_sent,
+                              std::uint32_t first_received) = 0;
   /// Each frame's records come exactly once, but frames in any order. False if they are invalid.
   virtual bool on_records(Slot slot, mem::Bytes records) = 0;
   /// More frames are acknowledged.
@@ -69,13 +70,13 @@ struct Host {
 
   /// What this worker says of itself in a handshake.
   [[nodiscard]] wire::Greeting greeting() const {
-    return {.lowest_version = options.lowest_version,
-            .highest_version = options.highest_version,
-            .link_flags = options.link.needs_single_frames ? wire::kNeedsSingleFrames
-                                                           : std::uint8_t{0},
-            .max_frame = options.link.max_frame,
-            .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
-            .queue_frames = options.link.queue_frames};
+    return {
+        .lowest_version = options.lowest_version,
+        .highest_version = options.highest_version,
+        .link_flags = options.link.needs_single_frames ? wire::kNeedsSingleFrames : std::uint8_t{0},
+        .max_frame = options.link.max_frame,
+        .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
+        .queue_frames = options.link.queue_frames};
   }
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.

@@ -31,7 +31,8 @@ std::uint64_t PeerTable::cookie(const Address& address, std::uint64_t connection
 }
 
 std::optional<Slot> PeerTable::find(const Address& address) const {
-  for (const Entry* entry = bucket(address).first; entry != nullptr; entry = entry->next_in_bucket) {
+  for (const Entry* entry = bucket(address).first; entry != nullptr;
+       entry = entry->next_in_bucket) {
     if (entry->address == address) {
       return slot_of(*entry);
     }
@@ -52,8 +53,8 @@ std::optional<Slot> PeerTable::find_or_add(const Address& address) {
   unheld_.push_back(*entry);
   const Slot slot = slot_of(*entry);
   // Generations start at random, so that one worker refuses another's handles.
-  const auto previous =
-      published(slot) != 0 ? handle(slot).generation : static_cast<std::uint32_t>(cookie(address, 0));
+  const auto previous = published(slot) != 0 ? handle(slot).generation
+                                             : static_cast<std::uint32_t>(cookie(address, 0));
   publish(Peer{slot, std::max(previous + 1, 1U)}, Status::closed);
   return slot;
 }

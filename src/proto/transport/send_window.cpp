@@ -23,7 +23,8 @@ bool SendWindow::open_frame() {
     return false;
   }
   auto* frame = new (block) SendFrame{.sequence = next_sequence_++};
-  (newest_ != nullptr ? newest_->next : oldest_) = frame;
+  SendFrame*& link = newest_ != nullptr ? newest_->next : oldest_;
+  link = frame;
   newest_ = frame;
   if (unsent_ == nullptr) {
     unsent_ = frame;
@@ -42,7 +43,8 @@ SendFrame& SendWindow::first_lost(SendFrame* from) {
 
 void SendWindow::set_state(SendFrame& frame, State state) {
   const auto change = [&](State counted) {
-    return static_cast<std::uint16_t>((state == counted ? 1 : 0) - (frame.state == counted ? 1 : 0));
+    return static_cast<std::uint16_t>((state == counted ? 1 : 0) -
+                                      (frame.state == counted ? 1 : 0));
   };
   overtaken_ += change(State::overtaken);
   lost_ += change(State::lost);

@@ -1,6 +1,9 @@
 #include "proto/transport/transport.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <optional>
 
 namespace tern::transport {
 namespace {
@@ -14,19 +17,25 @@ bool has_usable_limits(const wire::Greeting& greeting) {
          greeting.window_frames <= wire::kLargestWindow;
 }
 
+std::string describe_versions(std::uint8_t lowest, std::uint8_t highest) {
+  return lowest == highest ? fmt::format("version {}", lowest)
+                           : fmt::format("versions {} to {}", lowest, highest);
+}
+
 }  // namespace
 
 Transport::Transport(const Options& options, Scheduler& scheduler, Random& random,
                      Listener& listener, Counters& counters)
     : peers_(options.settings.max_peers, random),
-      host_{scheduler,
-            listener,
-            counters,
-            peers_,
-            options,
-            {SendFrame::block_bytes(options.link.max_frame), options.settings.send_frames},
-            {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
-             options.settings.max_peers}},
+      host_{
+          scheduler,
+          listener,
+          counters,
+          peers_,
+          options,
+          {SendFrame::block_bytes(options.link.max_frame), options.settings.send_frames},
+          {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
+           options.settings.max_peers}},
       connections_(options.settings.max_peers),
       random_(random) {}
 
@@ -59,8 +68,9 @@ Connection* Transport::connect(const Address& address) {
   Connection& connection = connections_[*slot];
   if (connection.state() == State::idle) {
     const std::uint64_t secret = std::max<std::uint64_t>(random_.next() >> PeerTable::kSlotBits, 1);
-    connection.open(address, secret << PeerTable::kSlotBits | *slot,
-                    host_.options.first_number.value_or(static_cast<std::uint32_t>(random_.next())));
+    connection.open(
+        address, secret << PeerTable::kSlotBits | *slot,
+        host_.options.first_number.value_or(static_cast<std::uint32_t>(random_.next())));
   }
   return &connection;
 }
@@ -112,8 +122,9 @@ void Transport::handle_irregular(const wire::Frame& frame, const Address& from) 
     ++counters.dropped_no_connection;
     // A frame for a connection that is still opening has only overtaken its welcome.
     if (named == nullptr) {
-      host_.send({from, host_.options.port},
-                 {.version = header.version, .type = FrameType::reset, .connection = header.connection});
+      host_.send(
+          {from, host_.options.port},
+          {.version = header.version, .type = FrameType::reset, .connection = header.connection});
     }
   }
 }
@@ -162,7 +173,8 @@ void Transport::handle_hello(const wire::Header& header, const wire::Greeting& g
   }
   Connection* connection = find_by_address(from);
   const bool opening = connection != nullptr && connection->state() == State::connecting;
-  if (connection != nullptr && !opening && connection->identity().remote_id == greeting.connection) {
+  if (connection != nullptr && !opening &&
+      connection->identity().remote_id == greeting.connection) {
     connection->send_welcome();
     return;
   }
@@ -198,6 +210,25 @@ void Transport::answer_hello(const wire::Header& hello, const wire::Greeting& th
               .connection = theirs.connection,
               .echo = hello.counter},
              mem::bytes_of(ours));
+}
+
+std::string Transport::explain(Status status, Peer peer) const {
+  if (peers_.status(peer) == Status::invalid_peer) {
+    return std::string(to_string(status));
+  }
+  std::string text = fmt::format("{}: {}", to_string(peers_.address(peer.slot)), to_string(status));
+  const Connection& connection = connections_[peer.slot];
+  const Connection::Identity& theirs = connection.identity();
+  if (status == Status::version_mismatch) {
+    text += fmt::format(" (it speaks {}, this worker {})",
+                        describe_versions(theirs.lowest_version, theirs.highest_version),
+                        describe_versions(options().lowest_version, options().highest_version));
+  } else if (status == Status::peer_unreachable && connection.state() == State::idle) {
+    const std::chrono::duration<double> silence = host_.scheduler.now() - connection.last_heard();
+    text += theirs.remote_id != 0 ? fmt::format(" (last heard {:.1f} s ago)", silence.count())
+                                  : fmt::format(" (never heard, in {:.1f} s)", silence.count());
+  }
+  return text;
 }
 
 }  // namespace tern::transport

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <string>
 
 #include <tern/address.hpp>
 
@@ -30,6 +30,9 @@ class Transport {
 
   /// From now on, hellos from new peers are refused.
   void stop_accepting() { accepting_ = false; }
+
+  /// A sentence that names the peer and the cause.
+  [[nodiscard]] std::string explain(Status status, Peer peer) const;
 
   [[nodiscard]] Connection& connection(Slot slot) const { return connections_[slot]; }
   [[nodiscard]] PeerTable& peers() { return peers_; }

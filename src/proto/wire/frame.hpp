@@ -78,7 +78,8 @@ struct AckRange {
   std::uint16_t first;
   std::uint16_t end;
 };
-inline constexpr std::size_t kMaxAckRanges = (kSmallestMaxFrame - kFrameOverhead) / sizeof(AckRange);
+inline constexpr std::size_t kMaxAckRanges =
+    (kSmallestMaxFrame - kFrameOverhead) / sizeof(AckRange);
 inline constexpr std::uint32_t kLargestWindow = 32768;
 
 /// The body of a close frame.

@@ -114,7 +114,7 @@ struct Record {
 /// Takes the first record off `records`. False if it is malformed.
 inline bool take_record(mem::Bytes& records, Record& record) {
   static constexpr std::array<std::uint8_t, 10> kFixedBytes{
-      sizeof(MessageRecord), sizeof(StartRecord),    sizeof(PartRecord), sizeof(AnnounceRecord),
+      sizeof(MessageRecord), sizeof(StartRecord),    sizeof(PartRecord),   sizeof(AnnounceRecord),
       sizeof(PullRecord),    sizeof(FragmentRecord), sizeof(RecordHeader), sizeof(RecordHeader),
       sizeof(RecordHeader),  sizeof(RecordHeader)};
   if (records.size() < sizeof(RecordHeader)) [[unlikely]] {

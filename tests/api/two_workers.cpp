@@ -1,0 +1,56 @@
+#include "api/two_workers.hpp"
+
+#include <array>
+
+namespace tern::test {
+
+bool TestWorker::collect(std::chrono::nanoseconds timeout) {
+  std::array<Completion, 64> some;
+  const std::size_t count = wait(some, timeout);
+  for (const Completion& completion : std::span(some).first(count)) {
+    seen_.emplace(completion.user, completion);
+  }
+  return count != 0;
+}
+
+Completion TestWorker::await(std::uint64_t user) {
+  while (!seen_.contains(user)) {
+    if (!collect(kPatience)) {
+      ADD_FAILURE() << "operation " << user << " did not complete";
+      return {.status = Status::try_again};
+    }
+  }
+  return seen_.extract(seen_.lower_bound(user)).mapped();
+}
+
+void TwoWorkers::open(const Settings& settings, const Faults& faults) {
+  if (GetParam().wire == Wire::ring) {
+    ports_ = std::make_unique<RingPortPair>();
+  }
+  for (unsigned end = 0; end < 2; ++end) {
+    Config config{.mode = GetParam().mode, .faults = faults, .settings = settings};
+    config.link = ports_ ? ports_->link(end) : config.link;
+    config.faults.seed += 100UL * end;
+    workers_.emplace_back(contexts_.emplace_back(config));
+  }
+  to_b = a().connect(b().address());
+}
+
+void TwoWorkers::transfer(std::size_t size) {
+  const Buffer message = pattern(size, size);
+  Buffer arrived(size);
+  ASSERT_EQ(b().receive({.tag = 77, .buffer = arrived, .user = 77}), Status::ok);
+  ASSERT_EQ(a().send({to_b, 77, message, 77}), Status::ok);
+  const Completion done = b().await(77);
+  EXPECT_EQ(done.status, Status::ok);
+  EXPECT_EQ(done.length, size);
+  EXPECT_EQ(a().status_of(77), Status::ok);
+  EXPECT_TRUE(arrived == message) << size;
+}
+
+std::string name_of(const testing::TestParamInfo<Variant>& info) {
+  return (info.param.wire == Wire::udp ? "udp_" : "ring_") +
+         std::string(to_string(info.param.mode));
+}
+
+}  // namespace tern::test

@@ -1,0 +1,105 @@
+import filecmp
+import os
+import pty
+import subprocess
+import time
+
+import pytest
+from conftest import End
+
+FAULTS = "loss=0.05,dup=0.02,reorder=0.05,corrupt=0.01,seed="
+
+
+def listen(start, end=End(), *args, **streams):
+    return start(end.command("tern-cat", "--listen", "--port", "0", *args), **streams)
+
+
+def send(start, listener, end=End(), *args, **streams):
+    return start(end.command("tern-cat", "--peer", listener.address(), *args), **streams)
+
+
+def copy(start, ends, source, listener_args=(), sender_args=()):
+    target = source.with_name("output")
+    with source.open("rb") as stdin, target.open("wb") as stdout:
+        listener = listen(start, ends[0], *listener_args, stdout=stdout)
+        send(start, listener, ends[1], *sender_args, stdin=stdin).finish()
+        assert filecmp.cmp(source, target, shallow=False)
+        listener.finish()
+
+
+@pytest.mark.parametrize("mode", ["inline", "dedicated"])
+def test_a_file_crosses_a_bad_network_intact(start, ends, real_file, mode):
+    copy(start, ends, real_file, ["--mode", mode, "--faults", FAULTS + "1"],
+         ["--mode", mode, "--faults", FAULTS + "2"])
+
+
+def test_a_route_that_cannot_segment_still_carries_a_file(start, veth, real_file):
+    for side in range(2):
+        veth.run(side, "ip", "link", "set", "wire", "mtu", "1300")
+    copy(start, (veth.kernel(0), veth.kernel(1)), real_file)
+
+
+def test_empty_input_is_a_success(start):
+    listener = listen(start)
+    sender = send(start, listener)
+    assert listener.finish() == b""
+    sender.finish()
+    assert sender.stderr == ""
+
+
+def test_slow_pipes_outlast_the_peer_timeout(start):
+    timeout = ["--set", "peer_timeout=1s"]
+    listener = listen(start, End(), *timeout)
+    sender = send(start, listener, End(), *timeout, stdin=subprocess.PIPE)
+    sender.popen.stdin.write(b"first")
+    sender.popen.stdin.flush()
+    assert listener.popen.stdout.read(5) == b"first"
+    # Fills the listener's pipe, so that both processes are blocked.
+    sender.popen.stdin.write(b"x" * 100_000)
+    sender.popen.stdin.flush()
+    time.sleep(2.5)
+    assert listener.popen.stdout.read(100_000) == b"x" * 100_000
+    sender.finish()
+    listener.finish()
+
+
+def test_a_full_disk_fails_both_ends(start, real_file):
+    with open("/dev/full", "wb") as stdout, real_file.open("rb") as stdin:
+        listener = listen(start, stdout=stdout)
+        sender = send(start, listener, stdin=stdin)
+    for process in (sender, listener):
+        process.finish(1)
+        assert "No space left on device" in process.stderr
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_killed_peer_is_an_error_not_an_end_of_file(start, victim):
+    timeout = ["--set", "peer_timeout=1s"]
+    listener = listen(start, End(), *timeout)
+    sender = send(start, listener, End(), *timeout, stdin=subprocess.PIPE)
+    sender.popen.stdin.write(b"x")
+    sender.popen.stdin.flush()
+    assert listener.popen.stdout.read(1) == b"x"
+    pair = [listener, sender]
+    pair[victim].popen.kill()
+    pair[1 - victim].finish(1)
+    assert "unreachable (last heard" in pair[1 - victim].stderr
+
+
+def test_progress_shows_on_a_terminal(start, real_file):
+    screen, terminal = pty.openpty()
+    with real_file.open("rb") as stdin:
+        listener = listen(start, stdout=subprocess.DEVNULL)
+        send(start, listener, stdin=stdin, stderr=terminal).finish()
+    assert b"19.1 MiB in" in os.read(screen, 65536)
+    os.close(screen)
+    os.close(terminal)
+    listener.finish()
+    assert "MiB" not in listener.stderr
+
+
+def test_a_dpdk_port_answers_arp_and_ping(start, veth):
+    veth.kernel(1)
+    listen(start, veth.dpdk(0)).address()
+    for size in ("0", "57", "1472"):
+        assert "2 received" in veth.run(1, "ping", "-c2", "-i0.05", "-w20", "-s", size, "192.0.2.1")

@@ -1,0 +1,96 @@
+import json
+import os
+import shutil
+
+import pytest
+from conftest import APPS, EAL, End
+
+
+def measure(start, ends, *args, server_args=()):
+    server = start(ends[0].command("tern-perf", "serve", "--once", "--port", "0", *server_args))
+    client = start(ends[1].command("tern-perf", *args, "--peer", server.address(), "--seconds",
+                                   "0.1", "--verify", "--json"))
+    result = json.loads(client.finish().splitlines()[-1])
+    server.finish()
+    assert result["sent"] == result["delivered"] > 0
+    assert result["corrupt"] == 0
+    return result
+
+
+@pytest.mark.parametrize("test, figure", [("lat", "half_rtt_p50_us"), ("rate", "mmsg_per_s"),
+                                          ("bw", "gbit_per_s")])
+def test_each_test_runs_on_each_link(start, ends, test, figure):
+    result = measure(start, ends, test)
+    assert result[figure] > 0
+    assert result["mode"] == "inline"
+    assert result["link"] == ends[1].link
+
+
+def test_resends_are_counted_at_both_ends(start, udp):
+    result = measure(start, udp, "lat", "--size", "100K", server_args=["--faults", "loss=0.2"])
+    assert result["retransmits"] > 0
+
+
+@pytest.mark.parametrize("mode", ["inline", "dedicated"])
+@pytest.mark.parametrize("link", ["udp", "memif"])
+def test_many_peers(start, request, link, mode):
+    result = measure(start, request.getfixturevalue(link), "rate", "--peers", "20", "--mode", mode)
+    assert result["sent"] >= 20
+
+
+def test_four_pollers_share_two_cores(start):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    end = End(prefix=["taskset", "-c", cpus])
+    dedicated = ["--mode", "dedicated"]
+    assert measure(start, (end, end), "lat", *dedicated, server_args=dedicated)["mode"] == "dedicated"
+
+
+def test_the_bare_link_is_timed_around_each_round(start, memif):
+    bare = ["--bare", "net_memif1"]
+    result = measure(start, memif, "bw", *bare, server_args=bare)
+    assert len(result["bare"]) == len(result["rounds"]) + 1
+    assert all(baseline["figure"] > 0 for baseline in result["bare"])
+
+
+def test_the_demo_needs_no_privilege(start, scratch):
+    scratch.chmod(0o755)
+    program = shutil.copy(APPS / "tern-perf", scratch)
+    nobody = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
+    table = start([program, "demo"], **nobody).finish().decode()
+    assert table.count(" inline ") == table.count(" dedicated ") == 4
+
+
+def test_the_example_runs(start):
+    assert start([APPS / "hello"]).finish().startswith(b"hello from 127.0.0.1:")
+
+
+@pytest.mark.parametrize("args, status, message", [
+    ("", 2, "subcommand"),
+    ("lat", 2, "--peer"),
+    ("lat --peer nowhere", 2, '"nowhere"'),
+    ("bw --peer 127.0.0.1 --size 1X", 2, '"1X" is not a size'),
+    ("bw --peer 127.0.0.1 --window 0", 2, "--window"),
+    ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
+    ("serve --mode fast", 2, "--mode"),
+    ("serve --port 70000", 2, "--port"),
+    ("serve --faults loss=2", 2, "loss must be"),
+    ("serve --set peer_timeout", 2, "peer_timeout must be"),
+    ("serve --link ethdev:0,ip=192.0.2.1/24", 2, "the EAL found none"),
+    ("-l 0 --no-huge serve", 2, "end with `--`"),
+    (" ".join(EAL) + " --vdev net_ring0 -- serve --link ethdev:5,ip=192.0.2.1/24", 2,
+     "0 (net_ring0)"),
+    (" ".join(EAL) + " --lcores 0@999 -- serve", 1, "cannot start the EAL"),
+    ("--no-huge --no-pci --no-shconf -m 8 --vdev net_ring0 -- serve "
+     "--link ethdev:0,ip=192.0.2.1/24", 1, "more memory"),
+])
+def test_a_bad_argument_is_named(start, args, status, message):
+    process = start([APPS / "tern-perf", *args.split()])
+    process.finish(status)
+    assert message in process.stderr
+
+
+def test_help_starts_nothing(start):
+    for tool in ("tern-perf", "tern-cat"):
+        process = start([APPS / tool, "--bad-eal-argument", "--", "--help"])
+        assert b"Usage" in process.finish()
+        assert process.stderr == ""

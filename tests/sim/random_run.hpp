@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include <tern/counters.hpp>
+
+#include "sim/network.hpp"
+
+namespace tern::sim {
+
+struct Outcome {
+  /// The first check that failed; empty if none did.
+  std::string failure;
+  /// What the seed chose.
+  std::string setting;
+  /// Of all nodes together.
+  Counters counters;
+  Time duration{};
+};
+
+/// The seed picks a network, the nodes' settings and their traffic. The network heals at some
+/// point; then everything must complete, exactly once, in order and intact, and every buffer must
+/// return. In one run in four, connections are also closed and reopened at random.
+///
+/// `tap` is there to show that the checks can fail.
+Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap = {});
+
+}  // namespace tern::sim

@@ -1,0 +1,83 @@
+#include <gmock/gmock.h>
+
+#include "sim/pair.hpp"
+#include "sim/random_run.hpp"
+
+namespace tern::sim {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(SimSeeds, EveryRunPasses) {
+  Counters total;
+  for (std::uint64_t seed = 1; seed <= 800; ++seed) {
+    const Outcome outcome = run_seed(seed);
+    ASSERT_EQ(outcome.failure, "") << "see `tern-sim --replay " << seed << "`: " << outcome.setting;
+    for (const CounterField& field : counter_fields()) {
+      total.*field.value += outcome.counters.*field.value;
+    }
+  }
+  // The runs must reach the rare paths, or they show little.
+  for (const auto counter :
+       {&Counters::retransmits, &Counters::needless_retransmits, &Counters::tail_probes,
+        &Counters::timeouts, &Counters::credit_stalls, &Counters::messages_unexpected,
+        &Counters::frames_out_of_order, &Counters::dropped_bad_crc, &Counters::dropped_duplicate,
+        &Counters::dropped_no_connection}) {
+    EXPECT_GT(total.*counter, 100U);
+  }
+}
+
+TEST(SimSeeds, ASeedReplaysExactly) {
+  const auto trace = [](std::uint64_t seed) {
+    std::vector<test::Buffer> frames;
+    run_seed(seed, [&](const Packet& packet) { return frames.push_back(packet.bytes), true; });
+    return frames;
+  };
+  EXPECT_TRUE(trace(7) == trace(7));
+  EXPECT_FALSE(trace(7) == trace(8));
+}
+
+// What the runs report when data frames are changed behind a sound CRC.
+std::string failures_when(const std::function<void(test::Buffer& records)>& tamper) {
+  std::string failures;
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    failures += run_seed(seed,
+                         [&](Packet& packet) {
+                           if (test::Buffer body = body_of(packet);
+                               header_of(packet).type == wire::FrameType::data) {
+                             tamper(body);
+                             rewrite(packet, header_of(packet), body);
+                           }
+                           return true;
+                         })
+                    .failure +
+                "\n";
+  }
+  return failures;
+}
+
+bool starts_with_message(const test::Buffer& records) {
+  return records[0] == static_cast<std::byte>(wire::RecordType::message) &&
+         mem::load<wire::RecordHeader>(records.data()).size > sizeof(wire::MessageRecord);
+}
+
+TEST(SimSeeds, TheChecksSeeWrongContent) {
+  EXPECT_THAT(failures_when([](test::Buffer& records) {
+                if (starts_with_message(records)) {
+                  records[sizeof(wire::MessageRecord)] ^= std::byte{1};
+                }
+              }),
+              HasSubstr("wrong content"));
+}
+
+TEST(SimSeeds, TheChecksSeeALostMessage) {
+  EXPECT_THAT(failures_when([](test::Buffer& records) {
+                if (starts_with_message(records)) {
+                  records.clear();
+                }
+              }),
+              HasSubstr("never completed"));
+}
+
+}  // namespace
+}  // namespace tern::sim

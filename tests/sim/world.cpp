@@ -1,0 +1,99 @@
+#include "sim/world.hpp"
+
+#include <algorithm>
+
+namespace tern::sim {
+namespace {
+
+// How long a turn takes, and how long a blocked port is left alone.
+constexpr Duration kTurn = 200ns;
+constexpr Duration kRetryBlocked = 1ms;
+
+// Making a pool takes longer than most runs.
+const mem::MbufPool& shared_pool() {
+  static const auto* const pool = new mem::MbufPool(1023, wire::kLargestFrame, SOCKET_ID_ANY);
+  return *pool;
+}
+
+}  // namespace
+
+transport::Options small_options() {
+  return {.settings = {.max_peers = 8,
+                       .max_operations = 4096,
+                       .max_injects = 64,
+                       .eager_budget = 4U << 20U,
+                       .send_frames = 1024}};
+}
+
+World::World(std::uint64_t seed) : dice(seed), network(shared_pool(), dice) {}
+
+std::size_t World::mbufs_in_use() {
+  return shared_pool().in_use();
+}
+
+Node& World::add_node(const transport::Options& options, std::uint16_t max_frame) {
+  Node& node = nodes_.emplace_back(network.add_host(max_frame));
+  start(node, options);
+  return node;
+}
+
+void World::kill(Node& node) {
+  node.endpoint = nullptr;
+  node.engine = nullptr;
+}
+
+void World::start(Node& node, transport::Options options) {
+  options.port = kDefaultPort;
+  node.engine = lcore::Engine::open(node.link, {});
+  node.engine->set_time(now_);
+  node.endpoint = &node.engine->add_endpoint(options, dice);
+}
+
+Time World::next_event(const Node& node) const {
+  if (node.endpoint == nullptr) {
+    return kNever;
+  }
+  const transport::Scheduler& scheduler = node.engine->scheduler();
+  Time next = std::min(node.link.next_arrival(), scheduler.next_deadline());
+  if (node.endpoint->completions_ready() != 0 || scheduler.has_deferred()) {
+    next = now_;
+  } else if (scheduler.has_ready() || node.engine->has_frames_waiting()) {
+    next = std::min({next, node.link.blocked_until, now_ + kRetryBlocked});
+  }
+  return std::max(next, node.stopped_until);
+}
+
+void World::turn(Node& node) const {
+  node.engine->turn(now_);
+  const std::size_t known = node.completions.size();
+  node.completions.resize(known + node.endpoint->completions_ready());
+  node.endpoint->take_completions(std::span(node.completions).subspan(known));
+}
+
+bool World::run_until(const std::function<bool()>& done, Duration limit) {
+  const Time end = now_ + limit;
+  while (!done()) {
+    if (now_ >= end) {
+      return false;
+    }
+    Time next = end;
+    for (const Node& node : nodes_) {
+      next = std::min(next, next_event(node));
+    }
+    now_ = std::max(next, now_ + kTurn);
+    for (Node& node : nodes_) {
+      if (next_event(node) <= now_) {
+        turn(node);
+      } else if (node.endpoint != nullptr) {
+        node.engine->set_time(now_);
+      }
+    }
+  }
+  return true;
+}
+
+void World::run_for(Duration duration) {
+  run_until([] { return false; }, duration);
+}
+
+}  // namespace tern::sim

@@ -1,0 +1,13 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include <tern/eal.hpp>
+
+int main(int argc, char** argv) {
+  // RapidCheck would pick a new seed for each run.
+  setenv("RC_PARAMS", "seed=1", 0);
+  testing::InitGoogleTest(&argc, argv);
+  const tern::Eal eal(tern::Eal::default_args(2));
+  return RUN_ALL_TESTS();
+}

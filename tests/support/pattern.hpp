@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+namespace tern::test {
+
+using Buffer = std::vector<std::byte>;
+
+/// Bytes that differ with the seed and with their offset.
+inline Buffer pattern(std::size_t size, std::uint64_t seed) {
+  Buffer bytes(size);
+  std::uint64_t word = seed;
+  for (std::size_t at = 0; at < size; at += sizeof word) {
+    word = (word * 6364136223846793005U) + 1442695040888963407U;
+    const std::uint64_t mixed = word ^ (word >> 32U);
+    std::memcpy(&bytes[at], &mixed, std::min(sizeof mixed, size - at));
+  }
+  return bytes;
+}
+
+}  // namespace tern::test
