@@ -19,6 +19,12 @@ add_project_arguments(
   '-Wnon-virtual-dtor',
   # DPDK's headers lay structs over packets and rings.
   '-fno-strict-aliasing',
+  # Lets calls within a file be inlined in position-independent code.
+  '-fno-semantic-interposition',
+  # Wide loads of fields that were just stored one by one stall the fast path.
+  '-fno-tree-slp-vectorize',
+  # DPDK's -march would otherwise also tune for a CPU of 2008.
+  '-mtune=generic',
   # The same code on x86, in a form that ThreadSanitizer can follow.
   '-DRTE_USE_C11_MEM_MODEL',
   language: 'cpp',

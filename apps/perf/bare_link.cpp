@@ -146,9 +146,13 @@ void BareLink::send(Kind kind, std::size_t frames, std::uint64_t value) {
 }
 
 std::uint64_t BareLink::ask(Kind kind) {
+  send(kind);
+  return await_answer(kind);
+}
+
+std::uint64_t BareLink::await_answer(Kind kind) {
   std::array<rte_mbuf*, kBurst> burst;
-  for (auto tries = static_cast<int>(kGiveUpAfter / kRetryAfter); tries > 0; --tries) {
-    send(kind);
+  for (auto tries = static_cast<int>(kGiveUpAfter / kRetryAfter); tries > 0; --tries, send(kind)) {
     for (Patience patience(kRetryAfter); !patience.has_run_out();) {
       std::optional<std::uint64_t> answer;
       const std::uint16_t count = rte_eth_rx_burst(port_, 0, burst.data(), kBurst);
@@ -169,12 +173,15 @@ std::uint64_t BareLink::ask(Kind kind) {
 double BareLink::measure_latency(Seconds duration) {
   Histogram round_trips;
   ask(Kind::echo);
+  send(Kind::echo);
   const Clock::time_point start = Clock::now();
   for (Clock::time_point sent = start; sent - start < duration;) {
-    ask(Kind::echo);
+    await_answer(Kind::echo);
+    send(Kind::echo);
     const Clock::time_point now = Clock::now();
     round_trips.add(now - std::exchange(sent, now));
   }
+  await_answer(Kind::echo);
   return round_trips.quantile(0.5);
 }
 

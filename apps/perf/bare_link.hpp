@@ -44,6 +44,7 @@ class BareLink {
   void transmit(std::span<rte_mbuf*> frames) const;
   /// Sends one frame, again if need be, and returns the value in its answer.
   std::uint64_t ask(Kind kind);
+  std::uint64_t await_answer(Kind kind);
   /// The next stretch of user memory.
   std::byte* next_user_bytes();
 

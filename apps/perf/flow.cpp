@@ -37,8 +37,8 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   round_trips_ = &round_trips;
   running_ = waiting_ = true;
   if (plan_.test == Test::lat) {
-    ping_sent_ = Clock::now();
     ping();
+    ping_sent_ = Clock::now();
   } else {
     fill_window();
   }
@@ -75,8 +75,6 @@ void Flow::handle_report() {
 }
 
 void Flow::handle_echo(const Completion& completion) {
-  const Clock::time_point now = Clock::now();
-  round_trips_->add(now - std::exchange(ping_sent_, now));
   echo_due_ = false;
   if (plan_.verify != 0) [[unlikely]] {
     corrupt_echoes_ += completion.length == plan_.size && has_pattern(echo_[0], sent_ - 1) ? 0 : 1;
@@ -88,9 +86,16 @@ void Flow::advance() {
     return;
   }
   const bool is_lat = plan_.test == Test::lat;
-  if ((is_lat ? ping_sent_ : Clock::now()) < end_) {
+  const bool goes_on = (is_lat ? ping_sent_ : Clock::now()) < end_;
+  if (goes_on) {
     is_lat ? ping() : fill_window();
-  } else if (free_places_.size() == plan_.window) {
+  }
+  // From one ping to the next, so that the clock is read while a message is in flight.
+  if (is_lat) {
+    const Clock::time_point now = Clock::now();
+    round_trips_->add(now - std::exchange(ping_sent_, now));
+  }
+  if (!goes_on && free_places_.size() == plan_.window) {
     running_ = false;
     request(Request::Kind::settle);
   }

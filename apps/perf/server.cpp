@@ -35,6 +35,7 @@ Server::Session::Session(Peer client, const Plan& its_plan)
 
 Server::Server(Context& context, std::uint16_t port, BareLink* bare)
     : worker_(context, port), bare_(bare), operations_left_(context.settings().max_operations - 1) {
+  reposts_.fill({.tag = kDataTag});
   post_request_receive();
 }
 
@@ -118,7 +119,7 @@ void Server::start(Peer client, const Plan& plan) {
   send_report(client, {});
 }
 
-void Server::handle_data(Session& session, const Completion& completion) {
+[[gnu::always_inline]] inline void Server::handle_data(Session& session, const Completion& completion) {
   ++session.report.delivered;
   if (session.plan.verify != 0) [[unlikely]] {
     const std::size_t place = place_of(completion.user);
@@ -146,13 +147,16 @@ void Server::echo(Session& session, const Completion& completion) {
   repost(session, completion.user);
 }
 
-void Server::repost(Session& session, std::uint64_t user) {
+[[gnu::always_inline]] inline void Server::repost(Session& session, std::uint64_t user) {
   if (repost_count_ == reposts_.size()) [[unlikely]] {
     flush_reposts();
   }
   const std::size_t place = place_of(user);
   session.numbers[place] = session.posted++;
-  reposts_[repost_count_++] = {session.peer, kDataTag, kExactTag, session.buffers[place], user};
+  Receive& receive = reposts_[repost_count_++];
+  receive.from = session.peer;
+  receive.buffer = session.buffers[place];
+  receive.user = user;
 }
 
 void Server::flush_reposts() {
@@ -181,6 +185,12 @@ void Server::end_place(const Completion& completion) {
     session = nullptr;
     --active_;
   }
+}
+
+void Server::report_settled(Session& session) {
+  session.report_at = UINT64_MAX;
+  session.report.retransmits = worker_.counters().retransmits - session.earlier_retransmits;
+  send_report(session.peer, session.report);
 }
 
 void Server::send_report(Peer client, Report report) {

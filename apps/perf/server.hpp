@@ -64,11 +64,10 @@ class Server {
   void end_place(const Completion& completion);
   void report_if_settled(Session& session) {
     if (session.report.delivered >= session.report_at) [[unlikely]] {
-      session.report_at = UINT64_MAX;
-      session.report.retransmits = worker_.counters().retransmits - session.earlier_retransmits;
-      send_report(session.peer, session.report);
+      report_settled(session);
     }
   }
+  void report_settled(Session& session);
   void send_report(Peer client, Report report);
 
   // Before the worker, which uses their buffers until it is gone.

@@ -22,9 +22,15 @@ struct Address {
 
   /// `ipv4` is in network order, as in a packet.
   static Address from_ipv4(std::uint32_t ipv4, std::uint16_t port) noexcept {
-    Address address{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, port};
-    std::memcpy(&address.ip[12], &ipv4, sizeof ipv4);
+    Address address;
+    address.assign_ipv4(ipv4, port);
     return address;
+  }
+
+  void assign_ipv4(std::uint32_t ipv4, std::uint16_t new_port) noexcept {
+    std::memcpy(ip.data(), "\0\0\0\0\0\0\0\0\0\0\xff\xff", 12);
+    std::memcpy(&ip[12], &ipv4, sizeof ipv4);
+    port = new_port;
   }
 
   /// In network order.
@@ -34,7 +40,9 @@ struct Address {
     return value;
   }
 
-  bool operator==(const Address&) const = default;
+  bool operator==(const Address& other) const noexcept {
+    return std::memcmp(ip.data(), other.ip.data(), sizeof ip) == 0 && port == other.port;
+  }
 };
 
 /// "A.B.C.D:PORT".

@@ -1,6 +1,7 @@
 // The values that pass between an application and its worker.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -23,11 +24,13 @@ inline constexpr std::size_t kMaxInject = 512;
 /// A handle from Worker::connect is valid until it is closed; one from a completion, while that
 /// peer is connected or has messages waiting. After that it lasts until its slot is needed for
 /// another address, and is then refused with `invalid_peer`.
-struct Peer {
-  std::uint32_t slot = 0;
+struct alignas(8) Peer {
+  std::uint32_t slot = UINT32_MAX;
   std::uint32_t generation = 0;
 
-  bool operator==(const Peer&) const = default;
+  constexpr bool operator==(const Peer& other) const {
+    return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);
+  }
 };
 
 /// As a receive's source: any peer. In a flush: all of them.

@@ -43,7 +43,8 @@ class Access {
     /// Whether this thread moved frames.
     bool worked = false;
   };
-  virtual Polled poll(std::span<Completion> out) = 0;
+  /// `waiting` says that the caller has nothing else to do.
+  virtual Polled poll(std::span<Completion> out, bool waiting) = 0;
 };
 
 }  // namespace tern::lcore

@@ -9,6 +9,7 @@ namespace tern::lcore {
 
 Engine::Engine(link::Link& link)
     : link_(link),
+      quick_polls_(link.shape().quick_polls),
       batch_(link.pool(), link.shape().burst, link.shape().header_bytes),
       scheduler_(batch_) {}
 
@@ -47,17 +48,26 @@ void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
 }
 
 bool Engine::transmit_burst() {
-  scheduler_.transmit();
+  if (scheduler_.has_ready()) {
+    scheduler_.transmit();
+  }
   if (batch_.empty()) {
     return false;
   }
   const std::size_t taken = queue_->transmit(batch_.frames(), scheduler_.now());
   batch_.remove_first(taken);
+  // Only where nanoseconds count: a link with many queues cannot spare each an mbuf.
+  if (quick_polls_ > 1) {
+    batch_.prepare();
+  }
   return taken != 0;
 }
 
-bool Engine::receive() {
-  const std::span<const Incoming> datagrams = queue_->receive(scheduler_.now());
+bool Engine::receive(unsigned tries) {
+  std::span<const Incoming> datagrams;
+  for (; datagrams.empty() && tries != 0; --tries) {
+    datagrams = queue_->receive(scheduler_.now());
+  }
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
       endpoint->handle(datagram);
@@ -81,7 +91,7 @@ Counters Engine::counters(const messaging::Endpoint& endpoint) const {
   for (const CounterField& field : counter_fields()) {
     sum.*field.value += link_counters_.*field.value;
   }
-  sum.mbufs_in_use = link_.pool().in_use();
+  sum.mbufs_in_use = link_.pool().in_use() - (batch_.is_prepared() ? 1 : 0);
   return sum;
 }
 

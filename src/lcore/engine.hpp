@@ -28,12 +28,15 @@ class Engine {
   void remove_endpoint(const messaging::Endpoint& endpoint);
 
   /// Does a bounded amount of everything. Returns whether any frame came or went.
-  bool turn(Time now) {
+  ///
+  /// A caller that would only turn again can say that it is `waiting`. An idle engine then tries
+  /// the link several times, which finds a frame sooner than whole turns would.
+  bool turn(Time now, bool waiting = false) {
     set_time(now);
     scheduler_.run_timers();
     scheduler_.release_deferred();
     const bool sent = transmit();
-    const bool received = receive();
+    const bool received = receive(waiting && !sent ? quick_polls_ : 1);
     return (received && transmit()) || sent || received;
   }
 
@@ -53,10 +56,11 @@ class Engine {
   explicit Engine(link::Link& link);
 
   bool transmit_burst();
-  bool receive();
+  bool receive(unsigned tries);
   messaging::Endpoint* endpoint_at(std::uint16_t port);
 
   link::Link& link_;
+  unsigned quick_polls_;
   Counters link_counters_;
   std::unique_ptr<link::Queue> queue_;
   TransmitBatch batch_;

@@ -11,7 +11,6 @@ constexpr Duration kSpinFor = std::chrono::microseconds(20);
 constexpr Duration kYieldUntil = std::chrono::milliseconds(2);
 constexpr Duration kLateYield = std::chrono::nanoseconds(1500);
 constexpr Duration kLongestSleep = std::chrono::milliseconds(1);
-constexpr std::uint32_t kPollsPerLook = 16;
 constexpr int kIdleTimePerSleep = 16;
 
 }  // namespace

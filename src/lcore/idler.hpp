@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "lcore/clock.hpp"
@@ -18,7 +19,8 @@ class Idler {
   void start_wait(Duration timeout) {
     timeout_ = timeout;
     started_ = idle_since_ = kNever;
-    polls_to_look_ = 1;
+    // A short wait then never reads the clock.
+    polls_to_look_ = crowded_ || timeout < kShortWait ? 1 : kPollsPerLook;
   }
 
   /// Returns false once the wait has timed out.
@@ -31,6 +33,9 @@ class Idler {
   }
 
  private:
+  static constexpr std::uint32_t kPollsPerLook = 8;
+  static constexpr Duration kShortWait = std::chrono::microseconds(100);
+
   bool look(bool worked);
 
   Clock clock_;

@@ -15,16 +15,18 @@ class InlineAccess final : public Access {
   std::size_t inject(std::span<const Send> burst) override;
   void receive(std::span<const Receive> burst) override;
   void control(const Control& control) override;
-  Polled poll(std::span<Completion> out) override;
+  Polled poll(std::span<Completion> out, bool waiting) override;
 
  private:
-  void after_sending();
+  template <class Post>
+  std::size_t post_sends(std::span<const Send> burst, Post post);
   bool transmit_if_ready();
 
   Station& station_;
   Engine& engine_;
   messaging::Endpoint& endpoint_;
   bool sent_since_poll_ = false;
+  std::uint64_t prompt_sends_ = 0;
 };
 
 }  // namespace tern::lcore

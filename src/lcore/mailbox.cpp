@@ -93,7 +93,7 @@ std::size_t Mailbox::post_injects(std::span<const Send> burst) {
   return count;
 }
 
-Access::Polled Mailbox::poll(std::span<Completion> out) {
+Access::Polled Mailbox::poll(std::span<Completion> out, bool /*waiting*/) {
   return {completions_.pop(out), false};
 }
 

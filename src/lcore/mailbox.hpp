@@ -27,7 +27,7 @@ class Mailbox final : public Access {
   std::size_t inject(std::span<const Send> burst) override;
   void receive(std::span<const Receive> burst) override;
   void control(const Control& control) override;
-  Polled poll(std::span<Completion> out) override;
+  Polled poll(std::span<Completion> out, bool waiting) override;
 
   /// These two return whether there was anything to do.
   bool run_commands(Scratch& scratch);

@@ -13,19 +13,35 @@ namespace tern {
 namespace {
 
 template <class Byte>
-bool is_valid(std::span<Byte> buffer) {
-  return buffer.data() != nullptr || buffer.empty();
+Status check(std::span<Byte> buffer) {
+  return buffer.data() != nullptr || buffer.empty() ? Status::ok : Status::invalid_buffer;
 }
 
-// The longest prefix that has room and passes `check`.
-template <class Operation, class Check>
-Posted accept(std::span<const Operation> burst, std::size_t room, Check check) {
-  for (std::size_t i = 0; i < burst.size(); ++i) {
-    if (const Status status = check(burst[i]); status != Status::ok) [[unlikely]] {
-      return {i, status};
+Peer peer_of(const Send& message) {
+  return message.to;
+}
+
+Peer peer_of(const Receive& wanted) {
+  return wanted.from;
+}
+
+// The longest prefix that passes both checks and has room. A run to one peer checks it once.
+template <class Operation, class CheckPeer, class CheckBuffer>
+Posted accept(std::span<const Operation> burst, std::size_t room, CheckPeer check_peer,
+              CheckBuffer check_buffer) {
+  if (burst.size() == 1 && room != 0 && check_peer(peer_of(burst[0])) == Status::ok &&
+      check_buffer(burst[0]) == Status::ok) {
+    return {1, Status::ok};
+  }
+  for (std::size_t i = 0; i < burst.size();) {
+    const Peer peer = peer_of(burst[i]);
+    Status status = check_peer(peer);
+    while (status == Status::ok && i < burst.size() && peer_of(burst[i]) == peer) {
+      status = check_buffer(burst[i]);
+      i += status == Status::ok ? 1 : 0;
     }
-    if (i == room) [[unlikely]] {
-      return {i, Status::try_again};
+    if (i > room || status != Status::ok) [[unlikely]] {
+      return i > room ? Posted{room, Status::try_again} : Posted{i, status};
     }
   }
   return {burst.size(), Status::ok};
@@ -72,7 +88,7 @@ class Worker::State {
   }
 
   Posted send(std::span<const Send> burst) {
-    const Posted posted = accept(burst, room_, [this](const Send& one) { return check(one); });
+    const Posted posted = accept(burst, room_, [this](Peer peer) { return check_open(peer); }, [](const Send& one) { return check(one.data); });
     if (posted.count != 0) [[likely]] {
       room_ -= posted.count;
       seat_.access->send(burst.first(posted.count));
@@ -81,16 +97,16 @@ class Worker::State {
   }
 
   Posted inject(std::span<const Send> burst) {
-    const Posted valid = accept(burst, burst.size(), [this](const Send& one) {
-      return one.data.size() <= kMaxInject ? check(one) : Status::inject_too_long;
+    const Posted valid = accept(burst, burst.size(), [this](Peer peer) { return check_open(peer); }, [](const Send& one) {
+      return one.data.size() <= kMaxInject ? check(one.data) : Status::inject_too_long;
     });
     const std::size_t taken = valid.count != 0 ? seat_.access->inject(burst.first(valid.count)) : 0;
     return taken == valid.count ? valid : Posted{taken, Status::try_again};
   }
 
   Posted receive(std::span<const Receive> burst) {
-    const Posted posted = accept(burst, room_, [this](const Receive& one) {
-      return is_valid(one.buffer) ? check_known(one.from) : Status::invalid_buffer;
+    const Posted posted = accept(burst, room_, [this](Peer peer) { return check_known(peer); }, [](const Receive& one) {
+      return check(one.buffer);
     });
     if (posted.count != 0) [[likely]] {
       room_ -= posted.count;
@@ -129,14 +145,11 @@ class Worker::State {
     return result_of_close_;
   }
 
-  lcore::Access::Polled poll(std::span<Completion> out) {
+  [[gnu::always_inline]] lcore::Access::Polled poll(std::span<Completion> out, bool waiting) {
     if (closed_) [[unlikely]] {
-      const auto count = static_cast<std::ptrdiff_t>(std::min(out.size(), leftovers_.size()));
-      std::copy_n(leftovers_.begin(), count, out.begin());
-      leftovers_.erase(leftovers_.begin(), leftovers_.begin() + count);
-      return {static_cast<std::size_t>(count)};
+      return {take_leftovers(out)};
     }
-    const lcore::Access::Polled polled = seat_.access->poll(out);
+    const lcore::Access::Polled polled = seat_.access->poll(out, waiting);
     room_ += polled.completions;
     return polled;
   }
@@ -144,7 +157,7 @@ class Worker::State {
   std::size_t wait(std::span<Completion> out, Duration timeout) {
     idler_.start_wait(timeout);
     for (;;) {
-      const lcore::Access::Polled polled = poll(out);
+      const lcore::Access::Polled polled = poll(out, true);
       if (polled.completions != 0 || !idler_.after_poll(polled.worked)) {
         return polled.completions;
       }
@@ -171,11 +184,15 @@ class Worker::State {
   }
 
  private:
-  [[nodiscard]] Status check(const Send& message) const {
-    if (closed_) [[unlikely]] {
-      return Status::closed;
-    }
-    return is_valid(message.data) ? peers_.status(message.to) : Status::invalid_buffer;
+  [[gnu::noinline]] std::size_t take_leftovers(std::span<Completion> out) {
+    const auto count = static_cast<std::ptrdiff_t>(std::min(out.size(), leftovers_.size()));
+    std::copy_n(leftovers_.begin(), count, out.begin());
+    leftovers_.erase(leftovers_.begin(), leftovers_.begin() + count);
+    return static_cast<std::size_t>(count);
+  }
+
+  [[nodiscard]] Status check_open(Peer peer) const {
+    return closed_ ? Status::closed : peers_.status(peer);
   }
 
   [[nodiscard]] Status check_known(Peer peer) const {
@@ -237,7 +254,7 @@ Completion Worker::close(CloseMode mode) {
 }
 
 std::size_t Worker::poll(std::span<Completion> out) noexcept {
-  return state_->poll(out).completions;
+  return state_->poll(out, false).completions;
 }
 
 std::size_t Worker::wait(std::span<Completion> out, std::chrono::nanoseconds timeout) noexcept {

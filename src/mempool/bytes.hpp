@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <span>
 #include <type_traits>
@@ -25,22 +28,40 @@ void store(std::byte* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+/// Like store(), for a T of whole words that was just put together and will soon be copied on. A
+/// load that spans several recent stores stalls, so this stores from registers, as copy() loads.
+template <class T>
+[[gnu::always_inline]] inline void store_words(std::byte* to, const T& value) {
+  using TwoWords [[gnu::vector_size(16)]] = std::uint64_t;
+  const auto words = std::bit_cast<std::array<std::uint64_t, sizeof(T) / 8>>(value);
+  for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
+    const TwoWords pair{words[i], words[i + 1]};
+    std::memcpy(to + (8 * i), &pair, sizeof pair);
+  }
+  if (words.size() % 2 != 0) {
+    store(to + sizeof(T) - 8, words.back());
+  }
+}
+
 template <class T>
 Bytes bytes_of(const T& value) {
   return std::as_bytes(std::span(&value, 1));
 }
 
 /// memcpy that takes an empty null span, and makes no call for the sizes of small messages.
-inline void copy(std::byte* to, Bytes from) {
+[[gnu::always_inline]] inline void copy(std::byte* to, Bytes from) {
   constexpr std::size_t kStep = 16;
   const std::size_t size = from.size();
-  if (size >= kStep && size <= 4 * kStep) {
-    std::memcpy(to, from.data(), kStep);
-    std::memcpy(to + size - kStep, from.data() + size - kStep, kStep);
-    if (size > 2 * kStep) {
-      std::memcpy(to + kStep, from.data() + kStep, kStep);
-      std::memcpy(to + size - (2 * kStep), from.data() + size - (2 * kStep), kStep);
-    }
+  const auto copy_both_ends = [&](auto step) __attribute__((always_inline)) {
+    std::memcpy(to, from.data(), step);
+    std::memcpy(to + size - step, from.data() + size - step, step);
+  };
+  if (size - kStep <= kStep) [[likely]] {
+    copy_both_ends(std::integral_constant<std::size_t, kStep>{});
+  } else if (size - (2 * kStep) <= 2 * kStep) {
+    copy_both_ends(std::integral_constant<std::size_t, 2 * kStep>{});
+  } else if (size - (kStep / 2) <= kStep / 2) {
+    copy_both_ends(std::integral_constant<std::size_t, kStep / 2>{});
   } else if (size != 0) {
     std::memcpy(to, from.data(), size);
   }

@@ -67,21 +67,27 @@ class TransmitBatch {
   [[nodiscard]] bool full() const { return size_ == frames_.size(); }
 
   /// Adds a frame for the caller to write. Null when there is no room or no mbuf.
-  [[nodiscard]] std::byte* add(const Route& route, std::size_t size) {
-    if (full()) {
+  [[nodiscard, gnu::always_inline]] std::byte* add(const Route& route, std::size_t size) {
+    if (full()) [[unlikely]] {
       return nullptr;
     }
     Outgoing& slot = frames_[size_];
-    slot.frame = pool_.allocate();
-    if (!slot.frame) [[unlikely]] {
+    if (!slot.frame && !allocate(slot)) {
       return nullptr;
     }
     ++size_;
     slot.route = route;
-    slot.frame.reserve(link_header_);
     slot.frame.resize(size);
     return slot.frame.data();
   }
+
+  /// Gets the next frame's mbuf now, so that a message does not have to wait for it.
+  void prepare() {
+    if (empty() && !frames_[0].frame) {
+      allocate(frames_[0]);
+    }
+  }
+  [[nodiscard]] bool is_prepared() const { return empty() && frames_[0].frame; }
 
   /// Adds a finished frame; the batch must not be full.
   void add(Outgoing&& outgoing) { frames_[size_++] = std::move(outgoing); }
@@ -95,6 +101,14 @@ class TransmitBatch {
   }
 
  private:
+  bool allocate(Outgoing& slot) const {
+    slot.frame = pool_.allocate();
+    if (slot.frame) {
+      slot.frame.reserve(link_header_);
+    }
+    return static_cast<bool>(slot.frame);
+  }
+
   const mem::MbufPool& pool_;
   std::size_t burst_;
   std::uint16_t link_header_;

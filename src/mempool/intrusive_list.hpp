@@ -39,6 +39,21 @@ class List {
     return first;
   }
 
+  /// Removes objects from the front for as long as `consume` returns true, in one step at the end.
+  /// It may free an object that it takes, but must not otherwise touch this list.
+  template <class Consume>
+  [[gnu::always_inline]] void consume_while(Consume consume) {
+    Node* node = ends_.next;
+    while (node != &ends_) {
+      Node* next = node->next;
+      if (!consume(static_cast<T&>(*node))) {
+        break;
+      }
+      node = next;
+    }
+    join(ends_, *node);
+  }
+
   /// Moves everything in `other` to the end of this list.
   void splice_back(List& other) {
     if (!other.empty()) {
@@ -74,7 +89,7 @@ class List {
     join(node, right);
   }
 
-  T* item(Node* node) const { return node == &ends_ ? nullptr : static_cast<T*>(node); }
+  T* item(Node* node) const { return node == &ends_ ? nullptr : &static_cast<T&>(*node); }
 
   Node ends_{&ends_, &ends_};
 };

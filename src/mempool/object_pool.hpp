@@ -18,43 +18,41 @@ inline constexpr std::size_t kCacheLine = 64;
 class BlockPool {
  public:
   BlockPool(std::size_t block_bytes, std::size_t capacity)
-      : region_(block_bytes * capacity), block_bytes_(block_bytes), capacity_(capacity) {}
+      : free_(capacity),
+        top_(free_.data()),
+        region_(block_bytes * capacity),
+        block_bytes_(block_bytes) {}
 
   /// Null when every block is taken.
   [[nodiscard]] void* take() {
-    void* block = free_;
-    if (block != nullptr) [[likely]] {
-      ASAN_UNPOISON_MEMORY_REGION(block, block_bytes_);
-      free_ = free_->next;
-    } else if (touched_ < capacity_) {
-      block = region_.data() + (touched_++ * block_bytes_);
-    } else {
-      return nullptr;
+    if (top_ == free_.data()) [[unlikely]] {
+      return take_fresh();
     }
-    ++in_use_;
+    void* block = *--top_;
+    ASAN_UNPOISON_MEMORY_REGION(block, block_bytes_);
     return block;
   }
 
   void give(void* block) {
-    free_ = new (block) FreeBlock{free_};
+    *top_++ = block;
     ASAN_POISON_MEMORY_REGION(block, block_bytes_);
-    --in_use_;
   }
 
-  [[nodiscard]] std::size_t in_use() const { return in_use_; }
-  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  [[nodiscard]] std::size_t in_use() const {
+    return touched_ - static_cast<std::size_t>(top_ - free_.data());
+  }
   [[nodiscard]] const std::byte* base() const { return region_.data(); }
 
  private:
-  struct FreeBlock {
-    FreeBlock* next;
-  };
+  [[gnu::noinline]] void* take_fresh() {
+    return touched_ < free_.size() ? region_.data() + (touched_++ * block_bytes_) : nullptr;
+  }
 
-  FreeBlock* free_ = nullptr;
-  std::size_t in_use_ = 0;
+  // A stack of pointers rather than a list, so that one take() does not wait for the last.
+  ZeroedArray<void*> free_;
+  void** top_;
   Region region_;
   std::size_t block_bytes_;
-  std::size_t capacity_;
   std::size_t touched_ = 0;
 };
 
@@ -66,11 +64,10 @@ class ObjectPool {
  public:
   explicit ObjectPool(std::size_t capacity) : blocks_(sizeof(T), capacity) {}
 
-  /// Null when the pool is empty.
+  /// The caller knows that the pool is not empty.
   template <class... Args>
   [[nodiscard]] T* make(Args&&... args) {
-    void* block = blocks_.take();
-    return block != nullptr ? new (block) T(std::forward<Args>(args)...) : nullptr;
+    return new (blocks_.take()) T(std::forward<Args>(args)...);
   }
 
   void free(T* object) { blocks_.give(object); }

@@ -43,6 +43,8 @@ class Link {
     std::size_t burst = 0;
     /// Bytes that the link puts before a frame, in its mbuf.
     std::uint16_t header_bytes = 0;
+    /// How many empty polls are over so soon that one reading of the clock does for all.
+    unsigned quick_polls = 1;
   };
 
   virtual ~Link() = default;

@@ -45,7 +45,6 @@ TEST(Matching, PostedReceivesAgreeWithAPlainList) {
     for (const Step& step : steps) {
       if (std::get<0>(step)) {
         Operation& receive = receives.emplace_back(receive_in(step));
-        receive.serial = receives.size();
         posted.add(receive);
         model.push_back(&receive);
       } else {

@@ -8,6 +8,8 @@
 namespace tern::link {
 namespace {
 
+constexpr unsigned kQuickPolls = 32;
+
 class EthdevLink final : public Link {
  public:
   EthdevLink(std::string_view port, std::uint16_t mtu, const Subnet& subnet, std::size_t neighbours)
@@ -18,7 +20,8 @@ class EthdevLink final : public Link {
             .traits = {static_cast<std::uint16_t>(mtu_ - kIpAndUdpHeaderBytes),
                        port_.queue_frames(), port_.needs_single_frames()},
             .burst = EthdevQueue::kBurst,
-            .header_bytes = kPacketHeaderBytes};
+            .header_bytes = kPacketHeaderBytes,
+.quick_polls = port_.polls_without_system_call() ? kQuickPolls : 1};
   }
 
   [[nodiscard]] const mem::MbufPool& pool() const override { return port_.pool(); }

@@ -26,11 +26,11 @@ std::span<std::byte> bytes_of(rte_mbuf* packet) {
 
 }  // namespace
 
-void EthdevQueue::Packets::receive(std::uint16_t port) {
+[[gnu::always_inline]] inline void EthdevQueue::Packets::receive(std::uint16_t port) {
   size_ += rte_eth_rx_burst(port, 0, &mbufs_[size_], kBurst);
 }
 
-void EthdevQueue::Packets::transmit(std::uint16_t port) {
+[[gnu::always_inline]] inline void EthdevQueue::Packets::transmit(std::uint16_t port) {
   if (size_ != 0) {
     const std::uint16_t sent = rte_eth_tx_burst(port, 0, mbufs_.data(), size_);
     std::shift_left(mbufs_.data(), mbufs_.data() + size_, sent);
@@ -38,7 +38,7 @@ void EthdevQueue::Packets::transmit(std::uint16_t port) {
   }
 }
 
-void EthdevQueue::Packets::move_all_to(Packets& other) {
+[[gnu::always_inline]] inline void EthdevQueue::Packets::move_all_to(Packets& other) {
   for (rte_mbuf* packet : all()) {
     other.add(packet);
   }
@@ -46,9 +46,7 @@ void EthdevQueue::Packets::move_all_to(Packets& other) {
 }
 
 void EthdevQueue::Packets::free_all() {
-  if (size_ != 0) {
-    rte_pktmbuf_free_bulk(mbufs_.data(), std::exchange(size_, 0));
-  }
+  rte_pktmbuf_free_bulk(mbufs_.data(), std::exchange(size_, 0));
 }
 
 EthdevQueue::EthdevQueue(const Port& port, const Subnet& subnet, std::size_t neighbours,
@@ -79,12 +77,23 @@ std::uint16_t EthdevQueue::bind(std::uint16_t port) {
 }
 
 std::span<const Incoming> EthdevQueue::receive(Time now) {
+  if ((received_.size() | outgoing_.size() | looped_.size()) != 0 || !unresolved_.empty()) {
+    do_chores(now);
+  }
+  received_.receive(port_.id());
+  return received_.size() != 0 ? sort_received(now) : std::span<const Incoming>();
+}
+
+[[gnu::noinline]] void EthdevQueue::do_chores(Time now) {
   received_.free_all();
   if (!unresolved_.empty()) [[unlikely]] {
     retry_unresolved(now);
   }
   looped_.move_all_to(received_);
-  received_.receive(port_.id());
+  outgoing_.transmit(port_.id());
+}
+
+[[gnu::noinline]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
   std::size_t count = 0;
   for (rte_mbuf*& packet : received_.all()) {
     const PacketKind kind = classify(bytes_of(packet), own_.ip, datagrams_[count]);
@@ -92,9 +101,9 @@ std::span<const Incoming> EthdevQueue::receive(Time now) {
       ++count;
     } else {
       handle_other(kind, packet, now);
+      outgoing_.transmit(port_.id());
     }
   }
-  outgoing_.transmit(port_.id());
   return {datagrams_.data(), count};
 }
 
@@ -144,7 +153,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for ARP and ping.
   for (; taken < frames.size() && outgoing_.size() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    if (find_route(outgoing, now)) [[likely]] {
+    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing, now)) [[likely]] {
       send(outgoing);
     } else if (outgoing.frame && unresolved_.size() < kMostUnresolved) {
       unresolved_.push_back({std::move(outgoing), now});
@@ -157,7 +166,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   return taken;
 }
 
-void EthdevQueue::send(Outgoing& outgoing) {
+[[gnu::always_inline]] inline void EthdevQueue::send(Outgoing& outgoing) {
   const std::size_t payload = outgoing.frame.size();
   headers_.write(outgoing.frame.prepend(kPacketHeaderBytes), payload);
   (outgoing.route.to.ipv4() == own_.ip ? looped_ : outgoing_).add(outgoing.frame.release());
@@ -165,9 +174,6 @@ void EthdevQueue::send(Outgoing& outgoing) {
 
 // Makes headers_ fit the frame. If it cannot, and never will, it also frees the frame.
 bool EthdevQueue::find_route(Outgoing& outgoing, Time now) {
-  if (outgoing.route == route_ && now < route_valid_until_) [[likely]] {
-    return true;
-  }
   const Ipv4 to = outgoing.route.to.ipv4();
   const Ipv4 next_hop = subnet_.contains(to) ? to : subnet_.gateway;
   if (next_hop == 0) {

@@ -63,6 +63,8 @@ class EthdevQueue final : public Queue {
     Time since;
   };
 
+  void do_chores(Time now);
+  std::span<const Incoming> sort_received(Time now);
   void send(Outgoing& outgoing);
   bool find_route(Outgoing& outgoing, Time now);
   void retry_unresolved(Time now);

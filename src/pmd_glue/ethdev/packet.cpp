@@ -77,9 +77,9 @@ PacketKind classify(mem::Bytes packet, Ipv4 own_ip, Incoming& datagram) {
   if (length < sizeof udp || length > payload->size()) [[unlikely]] {
     return PacketKind::malformed;
   }
-  datagram = {payload->subspan(sizeof udp, length - sizeof udp),
-              Address::from_ipv4(ip.src_addr, rte_be_to_cpu_16(udp.src_port)),
-              rte_be_to_cpu_16(udp.dst_port)};
+  datagram.frame = payload->subspan(sizeof udp, length - sizeof udp);
+  datagram.from.assign_ipv4(ip.src_addr, rte_be_to_cpu_16(udp.src_port));
+  datagram.to_port = rte_be_to_cpu_16(udp.dst_port);
   return PacketKind::udp;
 }
 

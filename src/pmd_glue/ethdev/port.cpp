@@ -113,6 +113,10 @@ std::uint16_t Port::queue_frames() const {
   return driver_ == "net_af_packet" ? af_packet_ring : rx_descriptors_;
 }
 
+bool Port::polls_without_system_call() const {
+  return driver_ != "net_af_xdp" && driver_ != "net_tap" && driver_ != "net_pcap";
+}
+
 bool Port::needs_single_frames() const {
   // It taps the interface before the kernel cuts a batch up, and truncates what it sees.
   return driver_ == "net_af_packet";

@@ -27,6 +27,7 @@ class Port {
   /// How many frames can wait to be received.
   [[nodiscard]] std::uint16_t queue_frames() const;
   [[nodiscard]] bool needs_single_frames() const;
+  [[nodiscard]] bool polls_without_system_call() const;
 
  private:
   // Keeps a second context off the port.

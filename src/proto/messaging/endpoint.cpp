@@ -46,45 +46,64 @@ PeerState* Endpoint::find(Peer peer) const {
 }
 
 void Endpoint::send(std::span<const Send> burst) {
-  for (const Send& message : burst) {
-    Operation& send = operations_.start(OperationKind::send, message.to, message.user);
-    send.tag = message.tag;
-    send.data = const_cast<std::byte*>(message.data.data());
-    send.length = message.data.size();
-    if (const Status status = peer_table().status(message.to); status == Status::ok) [[likely]] {
-      sender_.send(peers_[message.to.slot], send);
+  while (!burst.empty()) {
+    const Peer to = burst.front().to;
+    std::size_t taken = 1;
+    if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
+      taken = sender_.send(peers_[to.slot], burst);
     } else {
-      flusher_.note_failure(find(message.to), message.to, status);
-      operations_.finish(send, status);
+      flusher_.note_failure(find(to), to, status);
+      operations_.finish(operations_.start_send(burst.front()), status);
     }
+    burst = burst.subspan(taken);
   }
 }
 
 std::size_t Endpoint::inject(std::span<const Send> burst) {
-  std::size_t taken = 0;
-  for (const Send& message : burst) {
-    if (const Status status = peer_table().status(message.to); status != Status::ok) [[unlikely]] {
-      flusher_.note_failure(find(message.to), message.to, status);
-    } else if (!sender_.inject(peers_[message.to.slot], message.tag, message.data)) [[unlikely]] {
-      break;
+  std::size_t done = 0;
+  for (std::size_t taken = 1; done < burst.size() && taken != 0; done += taken) {
+    const Peer to = burst[done].to;
+    if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
+      taken = sender_.inject(peers_[to.slot], burst.subspan(done));
+    } else {
+      flusher_.note_failure(find(to), to, status);
+      taken = 1;
     }
-    ++taken;
   }
-  return taken;
+  return done;
+}
+
+Status Endpoint::status_as_source(Peer peer) const {
+  const Status status = peer == kAnyPeer ? Status::ok : peer_table().status(peer);
+  // A peer that we are closing takes no more sends, but may still be sending.
+  return status == Status::closed && peers_[peer.slot].connection.state() != State::idle
+             ? Status::ok
+             : status;
 }
 
 void Endpoint::receive(std::span<const Receive> burst) {
+  // Posting changes no peer's status, and leaves no message that was not there before.
+  Peer from = kAnyPeer;
+  Status source = Status::ok;
+  const bool may_match = receiver_.has_unexpected();
   for (const Receive& wanted : burst) {
-    Operation& receive = operations_.start(OperationKind::receive, wanted.from, wanted.user);
+    if (wanted.from != from) {
+      from = wanted.from;
+      source = status_as_source(from);
+    }
+    Operation& receive = operations_.start(OperationKind::receive, from, wanted.user);
     receive.tag = wanted.tag;
     receive.mask = wanted.mask;
     receive.data = wanted.buffer.data();
     receive.size = wanted.buffer.size();
     receive.length = 0;
-    if (wanted.from == kAnyPeer || find(wanted.from) != nullptr) [[likely]] {
+    if (may_match && source != Status::invalid_peer && receiver_.match_unexpected(receive)) {
+      continue;
+    }
+    if (source == Status::ok) [[likely]] {
       receiver_.post(receive);
     } else {
-      operations_.finish(receive, Status::invalid_peer);
+      operations_.finish(receive, source);
     }
   }
 }
@@ -167,6 +186,12 @@ bool Endpoint::on_records(Slot slot, mem::Bytes records) {
   PeerState& peer = peers_[slot];
   wire::Record record;
   while (!records.empty()) {
+    if (records.front() == static_cast<std::byte>(wire::RecordType::message)) {
+      records = receiver_.deliver_run(peer, records);
+      if (records.empty()) {
+        break;
+      }
+    }
     if (!wire::take_record(records, record) ||
         !(wire::is_ordered(record.header.type) ? receiver_.handle_ordered(peer, record)
                                                : handle_unordered(peer, record))) [[unlikely]] {
@@ -191,8 +216,11 @@ bool Endpoint::handle_unordered(PeerState& peer, const wire::Record& record) {
 }
 
 void Endpoint::on_acked(Slot slot) {
-  sender_.handle_acked(peers_[slot]);
-  flusher_.check(peers_[slot]);
+  PeerState& peer = peers_[slot];
+  if (!peer.out.unconfirmed.empty()) {
+    sender_.handle_acked(peer);
+  }
+  flusher_.check(peer);
 }
 
 bool Endpoint::on_writable(Slot slot, std::size_t frames) {

@@ -72,6 +72,7 @@ class Endpoint final : transport::Listener {
 
   bool handle_unordered(PeerState& peer, const wire::Record& record);
   [[nodiscard]] PeerState* find(Peer peer) const;
+  [[nodiscard]] Status status_as_source(Peer peer) const;
   Operation& start_control(OperationKind kind, Peer peer, std::uint64_t user);
   void close_all(CloseMode mode, Operation& close);
   void finish_closing_if_done();

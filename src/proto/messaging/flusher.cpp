@@ -45,6 +45,7 @@ void Flusher::finish_part(Operation& flush_of_all) {
 
 void Flusher::enqueue(PeerState& peer, Operation& flush, Operation* parent) {
   flush.parent = parent;
+  operations_.number(flush);
   peer.draining.flushes.push_back(flush);
   fix_last_frame(peer, flush);
   advance(peer);

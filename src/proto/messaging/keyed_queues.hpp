@@ -13,7 +13,10 @@
 
 namespace tern::messaging {
 
-inline constexpr transport::Slot kAnySlot = UINT32_MAX;
+inline constexpr transport::Slot kAnySlot = kAnyPeer.slot;
+
+/// A multiplier that spreads bits well.
+inline constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
 struct MatchKey {
   Tag tag = 0;
@@ -63,8 +66,7 @@ class KeyedQueues {
 
   // The pointer to the key's queue, or the null one where it would go.
   [[nodiscard]] Queue*& link_to(MatchKey key) const {
-    constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
-    const std::uint64_t hash = fold(fold(key.tag ^ seed_, kOdd) ^ key.source, seed_ | 1U);
+    const std::uint64_t hash = fold(fold(key.tag ^ seed_, kGoldenRatio) ^ key.source, seed_ | 1U);
     Queue** link = &buckets_[hash & (buckets_.size() - 1)];
     while (*link != nullptr && (*link)->key != key) {
       link = &(*link)->next;

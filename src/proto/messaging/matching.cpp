@@ -13,35 +13,23 @@ MatchKey key_of(const StoredRecord& message) {
 
 }  // namespace
 
-Operation* PostedReceives::search(MatchKey message) {
-  if (Operation* found = search_index(message)) {
-    remove(*found);
+Operation* PostedReceives::take(MatchKey message) {
+  if (Operation* found = unindex(search_index(message))) {
     return found;
   }
   while (Operation* receive = recent_.pop_front()) {
-    const Pattern pattern = Pattern::of(*receive);
-    if (pattern.matches(message)) {
+    if (Pattern::of(*receive).matches(message)) {
       return receive;
     }
-    receive->stage = Operation::Stage::indexed;
-    ++indexed_.count;
-    if (receive->peer == kAnyPeer) {
-      indexed_.undirected.push_back(*receive);
-    }
-    if (pattern.mask == kExactTag) {
-      exact_.push_back(pattern.key, *receive);
-    } else {
-      masked_.push_back(*receive);
-    }
+    index(*receive);
   }
   return nullptr;
 }
 
 Operation* PostedReceives::search_index(MatchKey message) const {
-  if (indexed_.empty()) {
-    return nullptr;
-  }
-  Operation* best = earlier(exact_.front(message), exact_.front({message.tag, kAnySlot}));
+  Operation* best = filter_[filter_slot(message.tag)] != 0
+                        ? earlier(exact_.front(message), exact_.front({message.tag, kAnySlot}))
+                        : nullptr;
   for (Operation* masked = masked_.front(); masked != nullptr && earlier(best, masked) == masked;
        masked = masked_.after(*masked)) {
     if (Pattern::of(*masked).matches(message)) {
@@ -51,31 +39,41 @@ Operation* PostedReceives::search_index(MatchKey message) const {
   return best;
 }
 
-void PostedReceives::remove(Operation& receive) {
-  const bool indexed = receive.stage == Operation::Stage::indexed;
-  if (indexed && receive.mask == kExactTag) {
-    exact_.remove(Pattern::of(receive).key, receive);
+void PostedReceives::index(Operation& receive) {
+  const MatchKey key = Pattern::of(receive).key;
+  receive.serial = next_serial_++;
+  by_source_.push_back({0, key.source}, receive);
+  if (receive.mask == kExactTag) {
+    exact_.push_back(key, receive);
+    ++filter_[filter_slot(key.tag)];
   } else {
-    OperationQueue::remove(receive);
-  }
-  if (indexed) {
-    receive.stage = Operation::Stage::queued;
-    --indexed_.count;
-    if (receive.peer == kAnyPeer) {
-      PeerOperations::remove(receive);
-    }
+    masked_.push_back(receive);
   }
 }
 
-Operation* PostedReceives::take_any() {
-  Operation* receive = indexed_.empty() ? recent_.front() : indexed_.undirected.front();
-  if (receive != nullptr) {
-    remove(*receive);
+Operation* PostedReceives::unindex(Operation* receive) {
+  if (receive == nullptr) {
+    return nullptr;
+  }
+  const MatchKey key = Pattern::of(*receive).key;
+  by_source_.remove({0, key.source}, *receive);
+  if (receive->mask == kExactTag) {
+    exact_.remove(key, *receive);
+    --filter_[filter_slot(key.tag)];
+  } else {
+    OperationQueue::remove(*receive);
   }
   return receive;
 }
 
-StoredRecord* UnexpectedMessages::search(const Pattern& pattern) {
+Operation* PostedReceives::take_naming(transport::Slot source) {
+  while (Operation* receive = recent_.pop_front()) {
+    index(*receive);
+  }
+  return unindex(by_source_.front({0, source}));
+}
+
+StoredRecord* UnexpectedMessages::take(const Pattern& pattern) {
   if (StoredRecord* found = search_index(pattern)) {
     mem::List<StoredRecord>::remove(*found);
     by_tag_.remove({found->tag(), kAnySlot}, *found);

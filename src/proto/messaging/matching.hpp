@@ -5,6 +5,7 @@
 // pattern of exact tags costs a constant amount per entry.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,7 +21,7 @@ struct Pattern {
   Tag mask = kExactTag;
 
   static Pattern of(Peer from, Tag tag, Tag mask) {
-    return {{tag, from == kAnyPeer ? kAnySlot : from.slot}, mask};
+    return {{tag, from.slot}, mask};
   }
   static Pattern of(const Operation& receive) {
     return of(receive.peer, receive.tag, receive.mask);
@@ -34,40 +35,50 @@ struct Pattern {
 
 class PostedReceives {
  public:
-  PostedReceives(std::size_t capacity, std::uint64_t seed) : exact_(capacity, seed) {}
+  PostedReceives(std::size_t capacity, std::uint64_t seed) : exact_(capacity, seed), by_source_(capacity, seed) {}
 
   void add(Operation& receive) { recent_.push_back(receive); }
 
   /// Removes and returns the receive for a message, or null.
-  Operation* take(MatchKey message) {
-    Operation* first = recent_.front();
-    if (indexed_.empty() && first != nullptr && Pattern::of(*first).matches(message)) [[likely]] {
-      OperationQueue::remove(*first);
-      return first;
+  Operation* take(MatchKey message);
+
+  /// Offers the receives in the order posted, and removes them while `consume(receive, fits)`
+  /// returns true. It may do so only if `fits(tag)` says that a message from `source` with that
+  /// tag belongs to this receive.
+  template <class Consume>
+  [[gnu::always_inline]] void consume_in_order(transport::Slot source, Consume consume) {
+    if (masked_.empty()) {
+      recent_.consume_while([&](Operation& receive) {
+        return consume(receive, [&](Tag tag) {
+          return Pattern::of(receive).matches({tag, source}) && filter_[filter_slot(tag)] == 0;
+        });
+      });
     }
-    return search(message);
   }
 
-  void remove(Operation& receive);
-
-  /// Removes and returns some receive, or null. Directed ones must have been removed already.
-  Operation* take_any();
+  /// Removes and returns a receive that names `source`, which may be kAnySlot; null if none does.
+  Operation* take_naming(transport::Slot source);
 
  private:
-  // Lets take_any() find the receives that are only in the hash index.
-  struct Indexed {
-    [[nodiscard]] bool empty() const { return count == 0; }
-    std::size_t count = 0;
-    PeerOperations undirected;
-  };
+  static constexpr unsigned kFilterBits = 8;
 
-  Operation* search(MatchKey message);
+  // A few receives that wait for rare tags, as for control messages, then cost the others nothing.
+  [[nodiscard]] static std::size_t filter_slot(Tag tag) {
+    return tag * kGoldenRatio >> (64 - kFilterBits);
+  }
+
   [[nodiscard]] Operation* search_index(MatchKey message) const;
+  void index(Operation& receive);
+  Operation* unindex(Operation* receive);
 
   OperationQueue recent_;
-  Indexed indexed_;
   OperationQueue masked_;
+  std::uint64_t next_serial_ = 0;
   KeyedQueues<Operation, void> exact_;
+  /// Every indexed receive, by its source alone.
+  KeyedQueues<Operation, ByPeer> by_source_;
+  /// How many receives `exact_` has for each group of tags.
+  std::array<std::uint32_t, 1U << kFilterBits> filter_{};
 };
 
 class UnexpectedMessages {
@@ -79,12 +90,11 @@ class UnexpectedMessages {
   void add(StoredRecord& first) { recent_.push_back(first); }
 
   /// Removes and returns the message for a receive, or null.
-  StoredRecord* take(const Pattern& pattern) {
-    return recent_.empty() && indexed_.empty() ? nullptr : search(pattern);
-  }
+  StoredRecord* take(const Pattern& pattern);
+
+  [[nodiscard]] bool empty() const { return recent_.empty() && indexed_.empty(); }
 
  private:
-  StoredRecord* search(const Pattern& pattern);
   [[nodiscard]] StoredRecord* search_index(const Pattern& pattern) const;
 
   mem::List<StoredRecord> recent_;

@@ -18,8 +18,9 @@ struct Outbound {
   std::uint32_t next_order = 0;
   /// The latest frame that carries part of a message.
   std::uint32_t last_frame = 0;
-  /// The longest message that goes as one record.
+  /// The longest message that goes as one record, and the longest that is packed when posted.
   std::uint32_t whole_limit = 0;
+  std::uint32_t packing_limit = 0;
   /// Sends whose ordered records are not all in the window yet.
   OperationQueue backlog;
   /// Sends that are wholly in the window, in frame order.
@@ -43,8 +44,6 @@ struct Inbound {
   /// Records that came before their turn, in order, and the one added last.
   mem::List<StoredRecord> early;
   StoredRecord* latest_early = nullptr;
-  /// Posted receives that name this peer.
-  PeerOperations directed;
   /// Receives that have matched an announcement, and those of them whose pull is still to send.
   PeerOperations transfers;
   OperationQueue pulls_due;

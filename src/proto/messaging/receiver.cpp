@@ -1,6 +1,7 @@
 #include "proto/messaging/receiver.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "proto/messaging/records_out.hpp"
@@ -41,20 +42,95 @@ Receiver::Receiver(const Settings& settings, Operations& operations, PeerStates&
       unexpected_(cells_in(settings), seed),
       store_(cells_in(settings)) {}
 
-void Receiver::post_directed(Operation& receive) {
-  PeerState& peer = peers_[receive.peer.slot];
-  if (peer.connection.state() == transport::Connection::State::idle) {
-    operations_.finish(receive, peer.ended_by);
-    return;
-  }
-  posted_.add(receive);
-  peer.in.directed.push_back(receive);
-}
-
 void Receiver::handle_established(PeerState& peer, std::uint32_t first_order) {
   peer.in.next_order = first_order;
   credit_.open(peer);
   share_credit();
+}
+
+inline void Receiver::finish(Operation& receive) {
+  ++counters_.messages_received;
+  operations_.finish(receive, receive.length <= receive.size ? Status::ok : Status::truncated);
+}
+
+void Receiver::deliver_whole(mem::Bytes payload, Operation& receive) {
+  receive.length = payload.size();
+  mem::copy(receive.data, payload.first(std::min<std::uint64_t>(payload.size(), receive.size)));
+  finish(receive);
+}
+
+mem::Bytes Receiver::deliver_run(PeerState& peer, mem::Bytes records) {
+  constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
+  if (peer.in.missing_bytes != 0 || !peer.in.early.empty()) {
+    return records;
+  }
+  const Peer from = peer.handle;
+  std::uint32_t order = peer.in.next_order;
+  std::uint32_t credit = peer.outstanding;
+  posted_.consume_in_order(from.slot, [&](Operation& receive, auto fits) {
+    if (records.size() < kFixed) {
+      return false;
+    }
+    const auto [header, tag] = mem::load<wire::MessageRecord>(records.data());
+    const std::size_t length = header.size - kFixed;
+    const std::uint32_t cost = wire::credit_cost(header.size);
+    if (!wire::is_exactly(header, RecordType::message, order) ||
+        length > std::min<std::uint64_t>(records.size() - kFixed, receive.size) || cost > credit ||
+        !fits(tag)) {
+      return false;
+    }
+    mem::copy(receive.data, records.subspan(kFixed, length));
+    operations_.finish_receive(receive, from, tag, length);
+    records = records.subspan(kFixed + length);
+    credit -= cost;
+    ++order;
+    return true;
+  });
+  counters_.messages_received += order - std::exchange(peer.in.next_order, order);
+  std::ignore = credit_.spend(peer, peer.outstanding - credit);
+  return records;
+}
+
+bool Receiver::handle_ordered(PeerState& peer, const wire::Record& record) {
+  if (!credit_.spend(peer, wire::credit_cost(record.header.size))) {
+    return false;
+  }
+  if (record.header.word != peer.in.next_order) {
+    return keep_early(peer, record);
+  }
+  return accept(peer, record) && accept_early(peer);
+}
+
+// Takes the record whose turn it is.
+bool Receiver::accept(PeerState& peer, const wire::Record& record) {
+  ++peer.in.next_order;
+  if (record.header.type != RecordType::message || peer.in.missing_bytes != 0) {
+    return accept_long(peer, record);
+  }
+  if (Operation* receive = match(peer, record)) {
+    deliver_whole(record.payload_after<wire::MessageRecord>(), *receive);
+  } else {
+    keep_unexpected(peer, record);
+  }
+  return true;
+}
+
+Operation* Receiver::match(PeerState& peer, const wire::Record& first) {
+  const Tag tag = first.fixed<wire::MessageRecord>().tag;
+  Operation* receive = posted_.take({tag, peer.handle.slot});
+  if (receive != nullptr) {
+    receive->peer = peer.handle;
+    receive->tag = tag;
+  }
+  return receive;
+}
+
+bool Receiver::match_unexpected(Operation& receive) {
+  StoredRecord* message = unexpected_.take(Pattern::of(receive));
+  if (message != nullptr) {
+    deliver_stored(*message, receive);
+  }
+  return message != nullptr;
 }
 
 StoredRecord& Receiver::store(PeerState& peer, const wire::Record& record) {
@@ -196,7 +272,7 @@ void Receiver::deliver_stored(StoredRecord& message, Operation& receive) {
   receive.tag = message.tag();
   const wire::Record first = take(message);
   if (first.header.type == RecordType::message) {
-    deliver_whole(first, receive);
+    deliver_whole(first.payload_after<wire::MessageRecord>(), receive);
   } else {
     begin_long(first, receive);
     while (part != nullptr) {
@@ -294,8 +370,7 @@ void Receiver::handle_ended(PeerState& peer, Status cause) {
     end_transfer(*receive);
     operations_.finish(*receive, cause);
   }
-  while (Operation* receive = in.directed.pop_front()) {
-    posted_.remove(*receive);
+  while (Operation* receive = posted_.take_naming(peer.handle.slot)) {
     operations_.finish(*receive, cause);
   }
   while (StoredRecord* stored = in.early.pop_front()) {
@@ -308,7 +383,7 @@ void Receiver::handle_ended(PeerState& peer, Status cause) {
 }
 
 void Receiver::shut_down() {
-  while (Operation* receive = posted_.take_any()) {
+  while (Operation* receive = posted_.take_naming(kAnySlot)) {
     operations_.finish(*receive, Status::closed);
   }
   while (StoredRecord* stored = unexpected_.take(Pattern::of(kAnyPeer, 0, kAnyTag))) {

@@ -21,28 +21,20 @@ class Receiver {
   Receiver(const Settings& settings, Operations& operations, PeerStates& peers,
            transport::PeerTable& table, Counters& counters, std::uint64_t seed);
 
-  void post(Operation& receive) {
-    if (StoredRecord* message = unexpected_.take(Pattern::of(receive))) {
-      deliver_stored(*message, receive);
-    } else if (receive.peer == kAnyPeer) {
-      posted_.add(receive);
-    } else {
-      post_directed(receive);
-    }
-  }
+  [[nodiscard]] bool has_unexpected() const { return !unexpected_.empty(); }
+  /// Gives a new receive a message that has already arrived, if one fits.
+  [[nodiscard]] bool match_unexpected(Operation& receive);
+  /// Queues a new receive that no such message fits.
+  void post(Operation& receive) { posted_.add(receive); }
 
   void handle_established(PeerState& peer, std::uint32_t first_order);
 
-  /// False if the record is invalid.
-  [[nodiscard]] bool handle_ordered(PeerState& peer, const wire::Record& record) {
-    if (!credit_.spend(peer, wire::credit_cost(record.header.size))) [[unlikely]] {
-      return false;
-    }
-    if (record.header.word != peer.in.next_order) [[unlikely]] {
-      return keep_early(peer, record);
-    }
-    return accept(peer, record) && (peer.in.early.empty() || accept_early(peer));
-  }
+  /// The fast path: delivers whole messages for as long as each is the next in order and fits the
+  /// next receive. Returns the records that are left for the calls below, which take any record.
+  [[nodiscard]] mem::Bytes deliver_run(PeerState& peer, mem::Bytes records);
+
+  /// These three return false if the record is invalid.
+  [[nodiscard]] bool handle_ordered(PeerState& peer, const wire::Record& record);
   [[nodiscard]] bool handle_fragment(PeerState& peer, const wire::Record& record);
   /// A credit request or return.
   [[nodiscard]] bool handle_credit(PeerState& peer, const wire::Record& record);
@@ -72,44 +64,6 @@ class Receiver {
   }
 
  private:
-  // Takes the record whose turn it is.
-  bool accept(PeerState& peer, const wire::Record& record) {
-    ++peer.in.next_order;
-    if (record.header.type != wire::RecordType::message || peer.in.missing_bytes != 0)
-        [[unlikely]] {
-      return accept_long(peer, record);
-    }
-    if (Operation* receive = match(peer, record)) [[likely]] {
-      deliver_whole(record, *receive);
-    } else {
-      keep_unexpected(peer, record);
-    }
-    return true;
-  }
-
-  Operation* match(PeerState& peer, const wire::Record& first) {
-    const Tag tag = first.fixed<wire::MessageRecord>().tag;
-    Operation* receive = posted_.take({tag, peer.handle.slot});
-    if (receive != nullptr) [[likely]] {
-      PeerOperations::remove_if_linked(*receive);
-      receive->peer = peer.handle;
-      receive->tag = tag;
-    }
-    return receive;
-  }
-
-  void deliver_whole(const wire::Record& record, Operation& receive) {
-    const mem::Bytes payload = record.payload_after<wire::MessageRecord>();
-    receive.length = payload.size();
-    mem::copy(receive.data, payload.first(std::min<std::uint64_t>(payload.size(), receive.size)));
-    finish(receive);
-  }
-
-  void finish(Operation& receive) {
-    ++counters_.messages_received;
-    operations_.finish(receive, receive.length <= receive.size ? Status::ok : Status::truncated);
-  }
-
   void share_credit() {
     credit_.serve_waiting();
     while (CreditAccount* account = credit_.take_changed()) {
@@ -117,7 +71,10 @@ class Receiver {
     }
   }
 
-  void post_directed(Operation& receive);
+  bool accept(PeerState& peer, const wire::Record& record);
+  Operation* match(PeerState& peer, const wire::Record& first);
+  void deliver_whole(mem::Bytes payload, Operation& receive);
+  void finish(Operation& receive);
   bool keep_early(PeerState& peer, const wire::Record& record);
   bool accept_early(PeerState& peer);
   bool accept_long(PeerState& peer, const wire::Record& record);

@@ -53,7 +53,6 @@ class RecordStore {
   wire::Record take(StoredRecord& stored);
 
   [[nodiscard]] std::size_t cells_in_use() const { return cells_.in_use(); }
-  [[nodiscard]] std::size_t cells() const { return cells_.capacity(); }
 
  private:
   mem::BlockPool cells_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/messaging/records_out.hpp"
+
 namespace tern::messaging {
 namespace {
 
@@ -10,6 +12,9 @@ using wire::RecordType;
 
 // A transfer gives way to the next after each stretch of this many bytes.
 constexpr std::uint64_t kTurnBytes = std::uint64_t{1} << 20U;
+
+// A longer message shares a 1500-byte frame with no other like it, so copying it gains nothing.
+constexpr std::uint32_t kLongestPacked = 702;
 
 template <class Fixed>
 mem::Bytes next_piece(const PeerState& peer, const Operation& send, std::uint64_t end) {
@@ -25,8 +30,104 @@ Sender::Sender(const Settings& settings, Operations& operations, Counters& count
       eager_limit_(settings.eager_limit),
       copies_(kMaxInject, settings.max_injects) {}
 
+// The fast path: small messages go straight into frames, with the state in registers.
+template <bool kCompletes>
+std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
+  constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
+  Outbound& out = peer.out;
+  if (!out.backlog.empty()) {
+    return 0;
+  }
+  transport::SendWindow& window = peer.connection.window();
+  const Peer to = peer.handle;
+  const std::size_t limit = out.packing_limit;
+  std::uint32_t credit = out.credit;
+  std::uint32_t order = out.next_order;
+  const Send* message = burst.data();
+  const auto can_go = [&, end = message + burst.size()] {
+    return message != end && message->to == to && message->data.size() <= limit &&
+           wire::credit_cost(kFixed + message->data.size()) <= credit;
+  };
+  for (bool more = can_go(); more;) {
+    const std::span<std::byte> space = window.space(kFixed + message->data.size());
+    if (space.empty()) {
+      break;
+    }
+    const std::uint32_t frame = out.last_frame = window.newest_sequence();
+    std::size_t used = 0;
+    do {
+      const mem::Bytes data = message->data;
+      const wire::MessageRecord record{
+          wire::header_for<wire::MessageRecord>(RecordType::message, order++, data.size()),
+          message->tag};
+      mem::store_words(&space[used], record);
+      mem::copy(space.data() + used + kFixed, data);
+      used += kFixed + data.size();
+      credit -= wire::credit_cost(kFixed + data.size());
+      if constexpr (kCompletes) {
+        Operation& send = operations_.start(OperationKind::send, to, message->user);
+        send.tag = record.tag;
+        send.length = data.size();
+        send.frame = frame;
+        out.unconfirmed.push_back(send);
+      }
+      ++message;
+      more = can_go();
+    } while (more && used + kFixed + message->data.size() <= space.size());
+    window.commit(used);
+  }
+  const auto count = static_cast<std::size_t>(message - burst.data());
+  if (count != 0) {
+    out.credit = credit;
+    out.next_order = order;
+    counters_.messages_sent += count;
+    if constexpr (kCompletes) {
+      peer.connection.request_ack();
+    }
+    peer.connection.schedule_packed();
+  }
+  return count;
+}
+
+std::size_t Sender::send(PeerState& peer, std::span<const Send> burst) {
+  if (const std::size_t count = pack_run<true>(peer, burst); count != 0) [[likely]] {
+    return count;
+  }
+  enqueue(peer, operations_.start_send(burst.front()));
+  return 1;
+}
+
+std::size_t Sender::inject(PeerState& peer, std::span<const Send> burst) {
+  if (const std::size_t count = pack_run<false>(peer, burst); count != 0) [[likely]] {
+    return count;
+  }
+  return enqueue_copy(peer, burst.front().tag, burst.front().data) ? 1 : 0;
+}
+
+template <Sender::Payload kPayload, class Fixed>
+Sender::Blocked Sender::add_ordered(PeerState& peer, RecordType type, Fixed fixed,
+                                    mem::Bytes payload) {
+  Outbound& out = peer.out;
+  const std::uint32_t cost = wire::credit_cost(sizeof fixed + payload.size());
+  if (cost > out.credit) {
+    return Blocked::by_credit;
+  }
+  fixed.header = wire::header_for<Fixed>(type, out.next_order, payload.size());
+  transport::SendWindow& window = peer.connection.window();
+  if (!(kPayload == Payload::stays ? pack_or_borrow(window, fixed, payload)
+                                   : pack(window, fixed, payload))) {
+    return Blocked::by_window;
+  }
+  out.credit -= cost;
+  ++out.next_order;
+  out.last_frame = window.newest_sequence();
+  return Blocked::no;
+}
+
 void Sender::enqueue(PeerState& peer, Operation& send) {
+  ++counters_.messages_sent;
   send.progress = 0;
+  operations_.number(send);
   // A backlog that is already there is waiting for credit or for the window, and so is this.
   if (peer.out.backlog.empty() &&
       peer.connection.state() == transport::Connection::State::established) {
@@ -56,6 +157,7 @@ void Sender::handle_established(PeerState& peer, std::uint32_t first_order) cons
   out.last_frame = peer.connection.window().newest_sequence();
   out.whole_limit = static_cast<std::uint32_t>(std::min<std::uint64_t>(
       peer.connection.window().body_limit() - sizeof(wire::MessageRecord), eager_limit_));
+  out.packing_limit = std::min<std::uint32_t>(out.whole_limit, kLongestPacked);
   // The peer's first grant is on its way; asking too would only raise this peer's share.
   out.credit_requested = true;
 }
@@ -97,12 +199,15 @@ bool Sender::handle_pull(PeerState& peer, const wire::Record& record) {
 }
 
 void Sender::handle_acked(PeerState& peer) {
-  const transport::SendWindow& window = peer.connection.window();
-  for (Operation* send = peer.out.unconfirmed.front();
-       send != nullptr && window.is_acked(send->frame); send = peer.out.unconfirmed.front()) {
-    OperationQueue::remove(*send);
-    finish(*send, Status::ok);
-  }
+  const transport::SendWindow::Unacked unacked = peer.connection.window().unacked();
+  peer.out.unconfirmed.consume_while([&](Operation& send) {
+    if (unacked.contains(send.frame)) {
+      return false;
+    }
+    PeerOperations::remove_if_linked(send);
+    operations_.finish(send, Status::ok);
+    return true;
+  });
 }
 
 void Sender::finish(Operation& send, Status status) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
@@ -10,7 +11,6 @@
 #include "mempool/object_pool.hpp"
 #include "proto/messaging/operation.hpp"
 #include "proto/messaging/peer_state.hpp"
-#include "proto/messaging/records_out.hpp"
 #include "proto/wire/record.hpp"
 
 namespace tern::messaging {
@@ -20,27 +20,10 @@ class Sender {
  public:
   Sender(const Settings& settings, Operations& operations, Counters& counters);
 
-  void send(PeerState& peer, Operation& send) {
-    ++counters_.messages_sent;
-    if (peer.out.backlog.empty() &&
-        add_whole<Payload::stays>(peer, send.tag, {send.data, send.length})) [[likely]] {
-      await_ack(peer, send);
-      peer.connection.schedule();
-    } else {
-      enqueue(peer, send);
-    }
-  }
-
-  /// False if the message would have to wait and `max_injects` already do.
-  [[nodiscard]] bool inject(PeerState& peer, Tag tag, mem::Bytes data) {
-    if (peer.out.backlog.empty() && add_whole<Payload::leaves>(peer, tag, data)) [[likely]] {
-      peer.connection.schedule();
-    } else if (!enqueue_copy(peer, tag, data)) {
-      return false;
-    }
-    ++counters_.messages_sent;
-    return true;
-  }
+  /// These take the first message, and any after it to the same peer that can be packed at once.
+  /// They return how many. An inject is refused if it would have to wait and `max_injects` do.
+  std::size_t send(PeerState& peer, std::span<const Send> burst);
+  std::size_t inject(PeerState& peer, std::span<const Send> burst);
 
   void handle_established(PeerState& peer, std::uint32_t first_order) const;
   /// A pull, a credit grant or a recall. False if it is invalid.
@@ -66,30 +49,9 @@ class Sender {
   /// Adds one ordered record; `fixed.header` is filled in here.
   template <Payload kPayload, class Fixed>
   static Blocked add_ordered(PeerState& peer, wire::RecordType type, Fixed fixed,
-                             mem::Bytes payload) {
-    Outbound& out = peer.out;
-    const std::uint32_t cost = wire::credit_cost(sizeof fixed + payload.size());
-    if (cost > out.credit) [[unlikely]] {
-      return Blocked::by_credit;
-    }
-    fixed.header = wire::header_for<Fixed>(type, out.next_order, payload.size());
-    transport::SendWindow& window = peer.connection.window();
-    if (!(kPayload == Payload::stays ? pack_or_borrow(window, fixed, payload)
-                                     : pack(window, fixed, payload))) [[unlikely]] {
-      return Blocked::by_window;
-    }
-    out.credit -= cost;
-    ++out.next_order;
-    out.last_frame = window.newest_sequence();
-    return Blocked::no;
-  }
-
-  template <Payload kPayload>
-  static bool add_whole(PeerState& peer, Tag tag, mem::Bytes data) {
-    return data.size() <= peer.out.whole_limit &&
-           add_ordered<kPayload>(peer, wire::RecordType::message, wire::MessageRecord{{}, tag},
-                                 data) == Blocked::no;
-  }
+                             mem::Bytes payload);
+  template <bool kCompletes>
+  std::size_t pack_run(PeerState& peer, std::span<const Send> burst);
 
   static void await_ack(PeerState& peer, Operation& send) {
     send.frame = peer.out.last_frame;
@@ -97,7 +59,7 @@ class Sender {
     peer.connection.request_ack();
   }
 
-  static void enqueue(PeerState& peer, Operation& send);
+  void enqueue(PeerState& peer, Operation& send);
   bool enqueue_copy(PeerState& peer, Tag tag, mem::Bytes data);
   bool handle_pull(PeerState& peer, const wire::Record& record);
   Blocked add_backlog(PeerState& peer);

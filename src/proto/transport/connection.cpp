@@ -16,12 +16,14 @@ constexpr unsigned kCloseTries = 20;
 
 }  // namespace
 
-void Connection::handle_frame(const wire::Frame& frame) {
+[[gnu::flatten]] void Connection::handle_frame(const wire::Frame& frame) {
   const wire::Header& header = frame.header;
   liveness_.heard(now());
-  if (!handle_ack(frame)) [[unlikely]] {
-    ++host_.counters.dropped_malformed;
-    abort(Status::protocol_error);
+  // With nobody waiting for it, a piggybacked ack can be read after the application has replied.
+  if (header.type == wire::FrameType::data && !tail_requested_ack_ && !wants_fill_ &&
+      (header.flags & wire::kAckPartial) == 0) {
+    host_.scheduler.postpone_ack(*this, header);
+  } else if (!handle_ack(header, header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}, now())) [[unlikely]] {
     return;
   }
   acks_.note_transmission(header.counter, now());
@@ -47,26 +49,20 @@ void Connection::handle_frame(const wire::Frame& frame) {
   schedule();
 }
 
-bool Connection::handle_ack(const wire::Frame& frame) {
-  const wire::Header& header = frame.header;
-  if (!wire::before(header.echo, counter_)) [[unlikely]] {
+[[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived) {
+  SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
+  if (effect.valid && sent_.has_in_flight()) {
+    effect = sent_.acknowledge(
+        {header.ack, header.echo, (header.flags & wire::kAckPartial) != 0, ranges});
+  }
+  if (!effect.valid) [[unlikely]] {
+    reject();
     return false;
   }
-  if (state_ == State::established) {
-    sample_round_trip(header, prober_.take_answer(header.echo));
-  }
-  if (!sent_.has_in_flight()) {
+  if (state_ != State::established) [[unlikely]] {
     return true;
   }
-  const SendWindow::AckEffect effect = sent_.acknowledge(
-      {.next = header.ack,
-       .echo = header.echo,
-       .partial = (header.flags & wire::kAckPartial) != 0,
-       .ranges = header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}});
-  if (!effect.valid) [[unlikely]] {
-    return false;
-  }
-  sample_round_trip(header, effect.echo_sent_at);
+  sample_round_trip(header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
   if (effect.needless_resends != 0) [[unlikely]] {
     host_.counters.needless_retransmits += effect.needless_resends;
     round_trip_.widen_reordering();
@@ -76,7 +72,7 @@ bool Connection::handle_ack(const wire::Frame& frame) {
   if (sent_.has_overtaken()) [[unlikely]] {
     detect_losses();
   }
-  if (effect.freed_frames && state_ == State::established) {
+  if (effect.freed_frames) {
     prober_.reset_backoff();
     wait_for_answer();
     host_.listener.on_acked(slot_);
@@ -84,9 +80,9 @@ bool Connection::handle_ack(const wire::Frame& frame) {
   return true;
 }
 
-void Connection::sample_round_trip(const wire::Header& header, Time sent_at) {
-  if (sent_at != kNever && header.ack_delay != wire::kAckDelayUnknown) {
-    round_trip_.sample(now() - sent_at, Duration(header.ack_delay) * wire::kAckDelayUnitNs);
+void Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
+  if (sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown) {
+    round_trip_.sample(arrived - sent_at, Duration(header.ack_delay) * wire::kAckDelayUnitNs);
   }
 }
 
@@ -110,8 +106,7 @@ void Connection::handle_data(const wire::Frame& frame) {
     host_.counters.frames_out_of_order += arrival == Arrival::out_of_order ? 1 : 0;
   }
   if (!host_.listener.on_records(slot_, frame.body)) [[unlikely]] {
-    ++host_.counters.dropped_malformed;
-    abort(Status::protocol_error);
+    reject();
   }
 }
 
@@ -252,7 +247,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
           .echo = acks_.echo()};
 }
 
-void Connection::send_data() {
+[[gnu::flatten]] void Connection::send_data() {
   if (!sent_.has_sendable()) {
     return;
   }

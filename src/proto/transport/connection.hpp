@@ -62,6 +62,8 @@ class Connection : public mem::Hook<>, public Timer {
   // The data path, in connection.cpp.
 
   void handle_frame(const wire::Frame& frame);
+  /// False if the ack was impossible, and has ended the connection.
+  bool handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived);
   void handle_timer();
   void transmit();
   void stop_deferring();
@@ -72,6 +74,21 @@ class Connection : public mem::Hook<>, public Timer {
   void schedule() {
     if (queue_ != Queue::ready) {
       requeue();
+    }
+  }
+  /// A quicker schedule(), for when records have been added and nothing else has changed.
+  void schedule_packed() {
+    if (host_.scheduler.lone_message_) {
+      // The queues would be a good part of its latency.
+      sent_.seal();
+      send_data();
+      if (!sent_.has_unsent()) [[likely]] {
+        return;
+      }
+    }
+    const Queue needed = sent_.has_sendable() ? Queue::ready : Queue::deferred;
+    if (needed > queue_) {
+      move_to(needed);
     }
   }
   /// Asks for Listener::on_writable as soon as the window has room.
@@ -98,8 +115,8 @@ class Connection : public mem::Hook<>, public Timer {
   void move_to(Queue queue);
   [[nodiscard]] wire::Header next_header(wire::FrameType type) const;
 
-  bool handle_ack(const wire::Frame& frame);
-  void sample_round_trip(const wire::Header& header, Time sent_at);
+  void reject();
+  void sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
   void handle_probe_timer();
   void detect_losses();

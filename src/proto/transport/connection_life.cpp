@@ -31,7 +31,7 @@ void Connection::open(const Address& address, std::uint64_t local_id, std::uint3
 void Connection::handle_challenge(const wire::Header& header, const wire::Greeting& greeting) {
   // A repeated challenge draws no further hello, so that duplicates cannot multiply.
   if (greeting.cookie != identity_.cookie) {
-    sample_round_trip(header, prober_.take_answer(header.echo));
+    sample_round_trip(header, prober_.take_answer(header.echo), now());
     identity_.cookie = greeting.cookie;
     prober_.request();
     schedule();
@@ -48,7 +48,7 @@ void Connection::handle_refusal(const wire::Greeting& greeting) {
 void Connection::establish(const wire::Header& header, const wire::Greeting& greeting) {
   const Options& options = host_.options;
   if (header.type == wire::FrameType::welcome) {
-    sample_round_trip(header, prober_.take_answer(header.echo));
+    sample_round_trip(header, prober_.take_answer(header.echo), now());
   }
   state_ = State::established;
   prober_ = {};
@@ -135,6 +135,11 @@ void Connection::abort(Status cause) {
   end(cause);
 }
 
+void Connection::reject() {
+  ++host_.counters.dropped_malformed;
+  abort(Status::protocol_error);
+}
+
 void Connection::end(Status cause) {
   host_.counters.connections_ended += state_ != State::connecting ? 1 : 0;
   // Once we have said that we close, whatever ends the wait for an answer is no failure.
@@ -157,6 +162,9 @@ void Connection::end(Status cause) {
 }
 
 void Connection::leave_scheduler() {
+  if (host_.scheduler.postponed_.connection == this) {
+    host_.scheduler.postponed_.connection = nullptr;
+  }
   move_to(Queue::none);
   host_.scheduler.timers_.cancel(*this);
 }

@@ -80,7 +80,7 @@ struct Host {
   }
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.
-  bool send(const Route& route, const wire::Header& header, mem::Bytes first = {},
+  [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header, mem::Bytes first = {},
             mem::Bytes second = {}) {
     std::byte* out =
         scheduler.batch().add(route, wire::kFrameOverhead + first.size() + second.size());

@@ -1,8 +1,17 @@
 #include "proto/transport/scheduler.hpp"
 
+#include <utility>
+
 #include "proto/transport/connection.hpp"
 
 namespace tern::transport {
+
+void Scheduler::read_postponed_ack() {
+  Connection& connection = *std::exchange(postponed_.connection, nullptr);
+  if (connection.handle_ack(postponed_.header, {}, postponed_.arrived)) {
+    connection.schedule();
+  }
+}
 
 void Scheduler::run_due_timers() {
   while (Timer* timer = timers_.pop_due(now_)) {

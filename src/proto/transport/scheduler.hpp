@@ -5,6 +5,7 @@
 #include "mempool/datagram.hpp"
 #include "mempool/intrusive_list.hpp"
 #include "proto/transport/timer_heap.hpp"
+#include "proto/wire/frame.hpp"
 
 namespace tern::transport {
 
@@ -12,7 +13,7 @@ class Connection;
 
 /// Knows which of an engine's connections have something to do, so that idle ones cost nothing.
 ///
-/// One turn is: advance(), transmit(), hand the received frames to their Transports, transmit().
+/// One turn is: set_time(), run_timers(), release_deferred(), transmit(), hand the received frames to their Transports, transmit().
 class Scheduler {
  public:
   explicit Scheduler(TransmitBatch& batch) : batch_(batch) {}
@@ -23,8 +24,11 @@ class Scheduler {
   /// Sets the time for everything that follows.
   void set_time(Time now) { now_ = now; }
 
-  /// Runs the timers that are due.
+  /// Reads the ack that was put off, if any, and runs the timers that are due.
   void run_timers() {
+    if (postponed_.connection != nullptr) {
+      read_postponed_ack();
+    }
     if (timers_.next_due() <= now_) {
       run_due_timers();
     }
@@ -37,11 +41,14 @@ class Scheduler {
     }
   }
 
+  /// While this is set, a message that is packed goes into the batch at once.
+  void expect_lone_message(bool lone) { lone_message_ = lone; }
+
   /// Gives ready connections one go each, in turn, while the batch has room.
   void transmit();
 
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
-  [[nodiscard]] bool has_deferred() const { return !deferred_.empty(); }
+  [[nodiscard]] bool has_deferred() const { return !deferred_.empty() || postponed_.connection != nullptr; }
   [[nodiscard]] Time next_deadline() const { return timers_.next_due(); }
 
   [[nodiscard]] Time now() const { return now_; }
@@ -50,14 +57,31 @@ class Scheduler {
  private:
   friend class Connection;
 
+  // A later ack from the same peer says all that an earlier one did.
+  void postpone_ack(Connection& connection, const wire::Header& header) {
+    if (postponed_.connection != nullptr && postponed_.connection != &connection) {
+      read_postponed_ack();
+    }
+    postponed_.connection = &connection;
+    postponed_.header = header;
+    postponed_.arrived = now_;
+  }
+
+  void read_postponed_ack();
   void run_due_timers();
   void make_deferred_ready();
 
   Time now_{};
+  bool lone_message_ = false;
   TransmitBatch& batch_;
   mem::List<Connection> ready_;
   mem::List<Connection> deferred_;
   TimerHeap timers_;
+  struct {
+    Connection* connection = nullptr;
+    wire::Header header;
+    Time arrived{};
+  } postponed_;
 };
 
 }  // namespace tern::transport

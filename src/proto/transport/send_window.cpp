@@ -1,7 +1,6 @@
 #include "proto/transport/send_window.hpp"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 namespace tern::transport {
@@ -15,23 +14,6 @@ void SendWindow::restart(std::uint32_t first, Limits limits) {
   *this = SendWindow(*blocks_);
   next_sequence_ = acked_ = first;
   limits_ = limits;
-}
-
-bool SendWindow::open_frame() {
-  void* block = is_full() ? nullptr : blocks_->take();
-  if (block == nullptr) {
-    return false;
-  }
-  auto* frame = new (block) SendFrame{.sequence = next_sequence_++};
-  SendFrame*& link = newest_ != nullptr ? newest_->next : oldest_;
-  link = frame;
-  newest_ = frame;
-  if (unsent_ == nullptr) {
-    unsent_ = frame;
-  }
-  room_ = limits_.body;
-  ++count_;
-  return true;
 }
 
 SendFrame& SendWindow::first_lost(SendFrame* from) {
@@ -51,7 +33,7 @@ void SendWindow::set_state(SendFrame& frame, State state) {
   frame.state = state;
 }
 
-bool SendWindow::is_valid(const Ack& ack) const {
+bool SendWindow::has_valid_ranges(const Ack& ack) const {
   std::uint32_t end = 0;
   for (std::size_t at = 0; at < ack.ranges.size(); at += sizeof(wire::AckRange)) {
     const auto range = mem::load<wire::AckRange>(&ack.ranges[at]);
@@ -60,23 +42,7 @@ bool SendWindow::is_valid(const Ack& ack) const {
     }
     end = range.end;
   }
-  const std::uint32_t sent_end = unsent_ != nullptr ? unsent_->sequence : next_sequence_;
-  return !wire::before(sent_end, ack.next) && !wire::before(sent_end, ack.next + end);
-}
-
-SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
-  if (!is_valid(ack)) [[unlikely]] {
-    return {.valid = false};
-  }
-  AckEffect effect;
-  while (oldest_ != nullptr && wire::before(oldest_->sequence, ack.next)) {
-    release(nullptr, ack, effect);
-  }
-  if (has_in_flight()) {
-    acknowledge_beyond_gap(ack, effect);
-  }
-  acked_ = oldest_ != nullptr ? oldest_->sequence : next_sequence_;
-  return effect;
+  return !wire::before(sent_end(), ack.next + end);
 }
 
 // Walks only the holes and the newly acknowledged frames: frames in earlier ranges are gone, and
@@ -103,28 +69,6 @@ void SendWindow::acknowledge_beyond_gap(const Ack& ack, AckEffect& effect) {
     }
     previous = frame;
   }
-}
-
-// Frees the frame after `previous`, or the oldest.
-void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& effect) {
-  SendFrame*& link = previous != nullptr ? previous->next : oldest_;
-  SendFrame& frame = *link;
-  if (frame.counter == ack.echo) {
-    effect.echo_sent_at = frame.sent_at;
-  }
-  if (frame.resent) [[unlikely]] {
-    ++(wire::before(ack.echo, frame.counter) ? effect.needless_resends : effect.needed_resends);
-  }
-  if (frame.state != State::in_flight) [[unlikely]] {
-    set_state(frame, State::in_flight);
-  }
-  effect.freed_frames = true;
-  link = frame.next;
-  if (newest_ == &frame) {
-    newest_ = previous;
-  }
-  --count_;
-  blocks_->give(&frame);
 }
 
 Time SendWindow::detect_losses(Time now, Duration delay) {

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
+#include <span>
 
 #include "mempool/bytes.hpp"
 #include "mempool/datagram.hpp"
@@ -64,15 +66,27 @@ class SendWindow {
   void restart(std::uint32_t first, Limits limits);
   void clear() { restart(next_sequence_, {}); }
 
-  /// Space for a record in the open frame, or in a new one. Null when the window is full.
-  [[nodiscard]] std::byte* append(std::size_t size) {
+  /// The free end of the open frame, or of a new one if that has less than `size` bytes. Empty when
+  /// the window is full. Write records to it, then commit() them.
+  [[nodiscard]] std::span<std::byte> space(std::size_t size) {
     if (size > room_ && !open_frame()) [[unlikely]] {
-      return nullptr;
+      return {};
     }
-    std::byte* space = newest_->own() + newest_->own_size;
+    return {newest_->own() + newest_->own_size, room_};
+  }
+
+  void commit(std::size_t size) {
     newest_->own_size += static_cast<std::uint16_t>(size);
     room_ -= static_cast<std::uint16_t>(size);
-    return space;
+  }
+
+  /// Space for one record. Null when the window is full.
+  [[nodiscard]] std::byte* append(std::size_t size) {
+    std::byte* start = space(size).data();
+    if (start != nullptr) [[likely]] {
+      commit(size);
+    }
+    return start;
   }
 
   /// A frame of its own for a record whose `payload` stays put until the frame is acknowledged.
@@ -96,10 +110,15 @@ class SendWindow {
   }
   /// The frame that the latest record went into.
   [[nodiscard]] std::uint32_t newest_sequence() const { return next_sequence_ - 1; }
+  /// From the oldest unacknowledged frame to the newest.
+  struct Unacked {
+    std::uint32_t first;
+    std::uint32_t count;
+    [[nodiscard]] bool contains(std::uint32_t sequence) const { return sequence - first < count; }
+  };
+  [[nodiscard]] Unacked unacked() const { return {acked_, next_sequence_ - acked_}; }
   /// Whether this frame and all before it have been acknowledged.
-  [[nodiscard]] bool is_acked(std::uint32_t sequence) const {
-    return sequence - acked_ >= next_sequence_ - acked_;
-  }
+  [[nodiscard]] bool is_acked(std::uint32_t sequence) const { return !unacked().contains(sequence); }
 
   [[nodiscard]] bool has_unsent() const { return unsent_ != nullptr; }
   [[nodiscard]] bool has_in_flight() const { return oldest_ != unsent_; }
@@ -150,7 +169,10 @@ class SendWindow {
  private:
   bool open_frame();
   static SendFrame& first_lost(SendFrame* from);
-  [[nodiscard]] bool is_valid(const Ack& ack) const;
+  [[nodiscard]] std::uint32_t sent_end() const {
+    return unsent_ != nullptr ? unsent_->sequence : next_sequence_;
+  }
+  [[nodiscard]] bool has_valid_ranges(const Ack& ack) const;
   void acknowledge_beyond_gap(const Ack& ack, AckEffect& effect);
   void release(SendFrame* previous, const Ack& ack, AckEffect& effect);
   void set_state(SendFrame& frame, SendFrame::State state);
@@ -167,5 +189,60 @@ class SendWindow {
   Limits limits_;
   mem::BlockPool* blocks_;
 };
+
+inline bool SendWindow::open_frame() {
+  void* block = is_full() ? nullptr : blocks_->take();
+  if (block == nullptr) {
+    return false;
+  }
+  auto* frame = new (block) SendFrame{.sequence = next_sequence_++};
+  SendFrame*& link = newest_ != nullptr ? newest_->next : oldest_;
+  link = frame;
+  newest_ = frame;
+  if (unsent_ == nullptr) {
+    unsent_ = frame;
+  }
+  room_ = limits_.body;
+  ++count_;
+  return true;
+}
+
+// Frees the frame after `previous`, or the oldest.
+inline void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& effect) {
+  SendFrame*& link = previous != nullptr ? previous->next : oldest_;
+  SendFrame& frame = *link;
+  if (frame.counter == ack.echo) {
+    effect.echo_sent_at = frame.sent_at;
+  }
+  if (frame.resent) [[unlikely]] {
+    ++(wire::before(ack.echo, frame.counter) ? effect.needless_resends : effect.needed_resends);
+  }
+  if (frame.state != SendFrame::State::in_flight) [[unlikely]] {
+    set_state(frame, SendFrame::State::in_flight);
+  }
+  effect.freed_frames = true;
+  link = frame.next;
+  if (newest_ == &frame) {
+    newest_ = previous;
+  }
+  --count_;
+  blocks_->give(&frame);
+}
+
+inline SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
+  AckEffect effect;
+  effect.valid = !wire::before(sent_end(), ack.next) && (ack.ranges.empty() || has_valid_ranges(ack));
+  if (!effect.valid) [[unlikely]] {
+    return effect;
+  }
+  while (oldest_ != nullptr && wire::before(oldest_->sequence, ack.next)) {
+    release(nullptr, ack, effect);
+  }
+  if (has_in_flight()) {
+    acknowledge_beyond_gap(ack, effect);
+  }
+  acked_ = oldest_ != nullptr ? oldest_->sequence : next_sequence_;
+  return effect;
+}
 
 }  // namespace tern::transport

@@ -5,17 +5,30 @@
 
 namespace tern::wire {
 
-// ISA-L is fastest on whole 256-byte blocks and slow on what is left, where the CRC instruction
-// is quick.
-std::uint32_t crc32c(mem::Bytes bytes) {
-  constexpr std::size_t kBlock = 256;
-  const std::size_t bulk = bytes.size() / kBlock * kBlock;
-  std::uint32_t crc = ~0U;
-  if (bulk != 0) {
-    auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
-    crc = crc32_iscsi(data, static_cast<int>(bulk), crc);
+namespace {
+
+constexpr std::size_t kBlock = 256;
+
+[[gnu::always_inline]] inline std::uint32_t finish(mem::Bytes rest, std::uint32_t crc) {
+  // The constant length lets the inner loop unroll.
+  constexpr std::uint32_t kStride = 32;
+  for (; rest.size() >= kStride; rest = rest.subspan(kStride)) {
+    crc = rte_hash_crc(rest.data(), kStride, crc);
   }
-  return ~rte_hash_crc(bytes.data() + bulk, static_cast<std::uint32_t>(bytes.size() - bulk), crc);
+  return ~rte_hash_crc(rest.data(), static_cast<std::uint32_t>(rest.size()), crc);
+}
+
+[[gnu::noinline]] std::uint32_t long_crc(mem::Bytes bytes) {
+  const std::size_t bulk = bytes.size() / kBlock * kBlock;
+  auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
+  return finish(bytes.subspan(bulk), crc32_iscsi(data, static_cast<int>(bulk), ~0U));
+}
+
+}  // namespace
+
+// ISA-L is fastest on whole blocks and slow on what is left, where the CRC instruction is quick.
+[[gnu::flatten]] std::uint32_t crc32c(mem::Bytes bytes) {
+  return bytes.size() < kBlock ? finish(bytes, ~0U) : long_crc(bytes);
 }
 
 }  // namespace tern::wire

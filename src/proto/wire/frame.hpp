@@ -108,10 +108,17 @@ struct Greeting {
 static_assert(sizeof(Greeting) == 32);
 
 /// Writes a whole frame, whose body is `first` and then `second`, to `out`.
-inline void encode(std::byte* out, Header header, mem::Bytes first, mem::Bytes second = {}) {
+[[gnu::always_inline]] inline void encode(std::byte* out, const Header& header, mem::Bytes first,
+                                          mem::Bytes second = {}) {
   const std::size_t covered = sizeof header + first.size() + second.size();
-  header.length = static_cast<std::uint16_t>(covered + kCrcBytes);
-  mem::store(out, header);
+  // In whole words, which the CRC can read back without a stall.
+  using Word = std::uint64_t;
+  mem::store(out, Word{header.version} | static_cast<Word>(header.type) << 8U |
+                      Word{header.flags} << 16U | Word{header.paths} << 24U |
+                      (covered + kCrcBytes) << 32U | Word{header.ack_delay} << 48U);
+  mem::store(out + offsetof(Header, connection), header.connection);
+  mem::store(out + offsetof(Header, sequence), header.sequence | Word{header.ack} << 32U);
+  mem::store(out + offsetof(Header, counter), header.counter | Word{header.echo} << 32U);
   mem::copy(out + sizeof header, first);
   mem::copy(out + sizeof header + first.size(), second);
   mem::store(out + covered, crc32c({out, covered}));

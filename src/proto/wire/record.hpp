@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -81,7 +82,16 @@ struct FragmentRecord {
 
 template <class Fixed>
 constexpr RecordHeader header_for(RecordType type, std::uint32_t word, std::size_t payload = 0) {
-  return {type, 0, static_cast<std::uint16_t>(sizeof(Fixed) + payload), word};
+  // As one word, since a word read back from narrower stores stalls.
+  return std::bit_cast<RecordHeader>(static_cast<std::uint64_t>(type) |
+                                     (sizeof(Fixed) + payload) << 16U | std::uint64_t{word} << 32U);
+}
+
+/// Whether a header has this type and word, and no flags, in one comparison.
+constexpr bool is_exactly(RecordHeader header, RecordType type, std::uint32_t word) {
+  constexpr std::uint64_t kSize = 0xffff0000;
+  return (std::bit_cast<std::uint64_t>(header) & ~kSize) ==
+         (static_cast<std::uint64_t>(type) | std::uint64_t{word} << 32U);
 }
 
 /// An ordered record costs one credit for its first 56 bytes and one for each 120 begun after.
