@@ -1,7 +1,6 @@
 // The values that pass between an application and its worker.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,14 +23,7 @@ inline constexpr std::size_t kMaxInject = 512;
 /// A handle from Worker::connect is valid until it is closed; one from a completion, while that
 /// peer is connected or has messages waiting. After that it lasts until its slot is needed for
 /// another address, and is then refused with `invalid_peer`.
-struct alignas(8) Peer {
-  std::uint32_t slot = UINT32_MAX;
-  std::uint32_t generation = 0;
-
-  constexpr bool operator==(const Peer& other) const {
-    return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);
-  }
-};
+enum class Peer : std::uint64_t {};
 
 /// As a receive's source: any peer. In a flush: all of them.
 inline constexpr Peer kAnyPeer{};

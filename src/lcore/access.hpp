@@ -12,7 +12,7 @@ namespace tern::lcore {
 
 /// A flush or a close.
 struct Control {
-  Peer peer;
+  Peer peer{};
   std::uint64_t user = 0;
   OperationKind kind = OperationKind::flush;
   CloseMode mode = CloseMode::drain;

@@ -170,7 +170,7 @@ class Worker::State {
       throw Error(Status::invalid_peer,
                   fmt::format("address_of: {}", to_string(Status::invalid_peer)));
     }
-    return peers_.address(peer.slot);
+    return peers_.address(transport::slot_of(peer));
   }
 
   [[nodiscard]] std::string explain(Status status, Peer peer) const {

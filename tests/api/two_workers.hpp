@@ -56,7 +56,7 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
   TestWorker& a() { return workers_.at(0); }
   TestWorker& b() { return workers_.at(1); }
 
-  Peer to_b;
+  Peer to_b{};
 
  private:
   std::unique_ptr<RingPortPair> ports_;

@@ -127,9 +127,9 @@ TEST_P(Api, EachBadArgumentIsNamedAndHarmless) {
   const std::span<std::byte> null_buffer(static_cast<std::byte*>(nullptr), 1);
   EXPECT_EQ(a().send({kAnyPeer}), Status::invalid_peer);
   EXPECT_EQ(a().send({b().connect(a().address())}), Status::invalid_peer);
-  EXPECT_EQ(a().receive({Peer{UINT32_MAX, 1}}), Status::invalid_peer);
+  EXPECT_EQ(a().receive({Peer{UINT64_MAX}}), Status::invalid_peer);
   EXPECT_EQ(a().close(kAnyPeer), Status::invalid_peer);
-  EXPECT_EQ(a().flush(Peer{3, 3}), Status::invalid_peer);
+  EXPECT_EQ(a().flush(Peer{3}), Status::invalid_peer);
   EXPECT_EQ(a().send({to_b, 0, null_buffer}), Status::invalid_buffer);
   EXPECT_EQ(a().receive({.buffer = null_buffer}), Status::invalid_buffer);
   EXPECT_EQ(a().inject({to_b, 0, too_long}), Status::inject_too_long);

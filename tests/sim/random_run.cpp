@@ -177,7 +177,7 @@ class RandomRun {
         const bool names_peer = completion.peer != kAnyPeer;
         ledger_.complete(
             completion,
-            names_peer ? node->endpoint->peer_table().address(completion.peer.slot).ip.back() - 1U
+            names_peer ? node->endpoint->peer_table().address(transport::slot_of(completion.peer)).ip.back() - 1U
                        : 0);
       }
     }

@@ -23,7 +23,7 @@ MatchKey key_in(const Step& step) {
 Operation receive_in(const Step& step) {
   const unsigned style = std::get<3>(step);
   Operation receive(OperationKind::receive);
-  receive.peer = style % 2 == 0 ? kAnyPeer : Peer{key_in(step).source, 1};
+  receive.peer = style % 2 == 0 ? kAnyPeer : transport::make_handle(key_in(step).source, 1);
   receive.tag = key_in(step).tag;
   receive.mask = std::array{kExactTag, kExactTag, kAnyTag, Tag{1}}.at(style / 2 % 4);
   return receive;

@@ -36,13 +36,13 @@ Endpoint::Connected Endpoint::connect(const Address& address) {
     return {Status::try_again};
   }
   if (!std::exchange(peer.held_by_application, true)) {
-    transport_.peers().hold(peer.handle.slot);
+    transport_.peers().hold(slot_of(peer.handle));
   }
   return {Status::ok, peer.handle};
 }
 
 PeerState* Endpoint::find(Peer peer) const {
-  return peer_table().status(peer) != Status::invalid_peer ? &peers_[peer.slot] : nullptr;
+  return peer_table().status(peer) != Status::invalid_peer ? &peers_[slot_of(peer)] : nullptr;
 }
 
 void Endpoint::send(std::span<const Send> burst) {
@@ -50,7 +50,7 @@ void Endpoint::send(std::span<const Send> burst) {
     const Peer to = burst.front().to;
     std::size_t taken = 1;
     if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
-      taken = sender_.send(peers_[to.slot], burst);
+      taken = sender_.send(peers_[slot_of(to)], burst);
     } else {
       flusher_.note_failure(find(to), to, status);
       operations_.finish(operations_.start_send(burst.front()), status);
@@ -64,7 +64,7 @@ std::size_t Endpoint::inject(std::span<const Send> burst) {
   for (std::size_t taken = 1; done < burst.size() && taken != 0; done += taken) {
     const Peer to = burst[done].to;
     if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
-      taken = sender_.inject(peers_[to.slot], burst.subspan(done));
+      taken = sender_.inject(peers_[slot_of(to)], burst.subspan(done));
     } else {
       flusher_.note_failure(find(to), to, status);
       taken = 1;
@@ -76,7 +76,7 @@ std::size_t Endpoint::inject(std::span<const Send> burst) {
 Status Endpoint::status_as_source(Peer peer) const {
   const Status status = peer == kAnyPeer ? Status::ok : peer_table().status(peer);
   // A peer that we are closing takes no more sends, but may still be sending.
-  return status == Status::closed && peers_[peer.slot].connection.state() != State::idle
+  return status == Status::closed && peers_[slot_of(peer)].connection.state() != State::idle
              ? Status::ok
              : status;
 }
@@ -138,7 +138,7 @@ void Endpoint::close(Peer peer, CloseMode mode, std::uint64_t user) {
     return;
   }
   if (std::exchange(state->held_by_application, false)) {
-    transport_.peers().release(peer.slot);
+    transport_.peers().release(slot_of(peer));
   }
   if (state->connection.state() == State::idle) {
     flusher_.report(*state, close);

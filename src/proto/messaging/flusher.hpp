@@ -52,7 +52,7 @@ class Flusher {
   Operations& operations_;
   PeerStates& peers_;
   Status unreported_ = Status::ok;
-  Peer unreported_peer_;
+  Peer unreported_peer_{};
   std::atomic<std::size_t> flushes_of_all_{0};
 };
 

@@ -13,7 +13,9 @@
 
 namespace tern::messaging {
 
-inline constexpr transport::Slot kAnySlot = kAnyPeer.slot;
+using transport::slot_of;
+
+inline constexpr transport::Slot kAnySlot = slot_of(kAnyPeer);
 
 /// A multiplier that spreads bits well.
 inline constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;

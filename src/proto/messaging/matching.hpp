@@ -21,7 +21,7 @@ struct Pattern {
   Tag mask = kExactTag;
 
   static Pattern of(Peer from, Tag tag, Tag mask) {
-    return {{tag, from.slot}, mask};
+    return {{tag, slot_of(from)}, mask};
   }
   static Pattern of(const Operation& receive) {
     return of(receive.peer, receive.tag, receive.mask);

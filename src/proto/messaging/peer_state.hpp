@@ -12,6 +12,8 @@
 
 namespace tern::messaging {
 
+using transport::slot_of;
+
 /// The Sender's part of a peer.
 struct Outbound {
   std::uint32_t credit = 0;
@@ -63,7 +65,7 @@ struct PeerState : CreditAccount {
   explicit PeerState(transport::Connection& of_slot) : connection(of_slot) {}
 
   transport::Connection& connection;
-  Peer handle;
+  Peer handle{};
   /// Counts the connections that have ended; `ended_by` is the latest cause.
   std::uint32_t incarnation = 0;
   Status ended_by = Status::closed;

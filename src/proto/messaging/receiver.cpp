@@ -67,7 +67,7 @@ mem::Bytes Receiver::deliver_run(PeerState& peer, mem::Bytes records) {
   const Peer from = peer.handle;
   std::uint32_t order = peer.in.next_order;
   std::uint32_t credit = peer.outstanding;
-  posted_.consume_in_order(from.slot, [&](Operation& receive, auto fits) {
+  posted_.consume_in_order(slot_of(from), [&](Operation& receive, auto fits) {
     if (records.size() < kFixed) {
       return false;
     }
@@ -117,7 +117,7 @@ bool Receiver::accept(PeerState& peer, const wire::Record& record) {
 
 Operation* Receiver::match(PeerState& peer, const wire::Record& first) {
   const Tag tag = first.fixed<wire::MessageRecord>().tag;
-  Operation* receive = posted_.take({tag, peer.handle.slot});
+  Operation* receive = posted_.take({tag, slot_of(peer.handle)});
   if (receive != nullptr) {
     receive->peer = peer.handle;
     receive->tag = tag;
@@ -135,7 +135,7 @@ bool Receiver::match_unexpected(Operation& receive) {
 
 StoredRecord& Receiver::store(PeerState& peer, const wire::Record& record) {
   StoredRecord& stored = store_.store(record);
-  stored.slot = peer.handle.slot;
+  stored.slot = slot_of(peer.handle);
   stored.incarnation = peer.incarnation;
   table_.hold(stored.slot);
   credit_.note_stored(peer, wire::credit_cost(record.header.size));
@@ -370,7 +370,7 @@ void Receiver::handle_ended(PeerState& peer, Status cause) {
     end_transfer(*receive);
     operations_.finish(*receive, cause);
   }
-  while (Operation* receive = posted_.take_naming(peer.handle.slot)) {
+  while (Operation* receive = posted_.take_naming(slot_of(peer.handle))) {
     operations_.finish(*receive, cause);
   }
   while (StoredRecord* stored = in.early.pop_front()) {

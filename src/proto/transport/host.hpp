@@ -7,6 +7,7 @@
 
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
+#include <tern/operations.hpp>
 #include <tern/status.hpp>
 
 #include "mempool/bytes.hpp"
@@ -19,6 +20,19 @@ namespace tern::transport {
 
 /// A peer's place in its worker's tables.
 using Slot = std::uint32_t;
+
+/// A handle is a generation above a slot, which counts from 1 so that kAnyPeer has a slot of its own.
+constexpr Peer make_handle(Slot slot, std::uint32_t generation) {
+  return Peer{std::uint64_t{generation} << 32U | (slot + 1)};
+}
+
+constexpr Slot slot_of(Peer peer) {
+  return static_cast<Slot>(peer) - 1;
+}
+
+constexpr std::uint32_t generation_of(Peer peer) {
+  return static_cast<std::uint32_t>(static_cast<std::uint64_t>(peer) >> 32U);
+}
 
 class Random {
  public:

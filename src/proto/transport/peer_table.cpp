@@ -34,7 +34,7 @@ std::optional<Slot> PeerTable::find(const Address& address) const {
   for (const Entry* entry = bucket(address).first; entry != nullptr;
        entry = entry->next_in_bucket) {
     if (entry->address == address) {
-      return slot_of(*entry);
+      return index_of(*entry);
     }
   }
   return std::nullopt;
@@ -51,11 +51,11 @@ std::optional<Slot> PeerTable::find_or_add(const Address& address) {
   entry->address = address;
   entry->next_in_bucket = std::exchange(bucket(address).first, entry);
   unheld_.push_back(*entry);
-  const Slot slot = slot_of(*entry);
+  const Slot slot = index_of(*entry);
   // Generations start at random, so that one worker refuses another's handles.
-  const auto previous = published(slot) != 0 ? handle(slot).generation
+  const auto previous = published(slot) != 0 ? generation_of(handle(slot))
                                              : static_cast<std::uint32_t>(cookie(address, 0));
-  publish(Peer{slot, std::max(previous + 1, 1U)}, Status::closed);
+  publish(make_handle(slot, std::max(previous + 1, 1U)), Status::closed);
   return slot;
 }
 
@@ -98,8 +98,8 @@ void PeerTable::note_ended(Slot slot) {
 }
 
 void PeerTable::publish(Peer peer, Status status) {
-  std::atomic_ref(published_[peer.slot])
-      .store(std::uint64_t{peer.generation} << kGenerationShift | static_cast<std::uint8_t>(status),
+  std::atomic_ref(published_[slot_of(peer)])
+      .store(std::uint64_t{generation_of(peer)} << kGenerationShift | static_cast<std::uint8_t>(status),
              std::memory_order_relaxed);
 }
 

@@ -44,7 +44,7 @@ class PeerTable {
 
   [[nodiscard]] const Address& address(Slot slot) const { return entries_[slot].address; }
   [[nodiscard]] Peer handle(Slot slot) const {
-    return {slot, static_cast<std::uint32_t>(published(slot) >> kGenerationShift)};
+    return make_handle(slot, static_cast<std::uint32_t>(published(slot) >> kGenerationShift));
   }
 
   /// Sets what status() reports for the slot's current handle.
@@ -52,11 +52,11 @@ class PeerTable {
 
   /// `ok` if new sends to `peer` can be taken, else why not. Any thread may ask.
   [[nodiscard]] Status status(Peer peer) const {
-    if (peer.slot >= published_.size() || peer.generation == 0) [[unlikely]] {
+    if (slot_of(peer) >= published_.size() || generation_of(peer) == 0) [[unlikely]] {
       return Status::invalid_peer;
     }
-    const std::uint64_t word = published(peer.slot);
-    return word >> kGenerationShift == peer.generation ? static_cast<Status>(word & UINT8_MAX)
+    const std::uint64_t word = published(slot_of(peer));
+    return word >> kGenerationShift == generation_of(peer) ? static_cast<Status>(word & UINT8_MAX)
                                                        : Status::invalid_peer;
   }
 
@@ -80,7 +80,7 @@ class PeerTable {
   void publish(Peer peer, Status status);
   [[nodiscard]] std::uint64_t keyed_hash(mem::Bytes bytes) const;
   [[nodiscard]] Bucket& bucket(const Address& address) const;
-  [[nodiscard]] Slot slot_of(const Entry& entry) const {
+  [[nodiscard]] Slot index_of(const Entry& entry) const {
     return static_cast<Slot>(&entry - entries_.begin());
   }
   Entry* take_entry();

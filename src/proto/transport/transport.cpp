@@ -216,8 +216,8 @@ std::string Transport::explain(Status status, Peer peer) const {
   if (peers_.status(peer) == Status::invalid_peer) {
     return std::string(to_string(status));
   }
-  std::string text = fmt::format("{}: {}", to_string(peers_.address(peer.slot)), to_string(status));
-  const Connection& connection = connections_[peer.slot];
+  std::string text = fmt::format("{}: {}", to_string(peers_.address(slot_of(peer))), to_string(status));
+  const Connection& connection = connections_[slot_of(peer)];
   const Connection::Identity& theirs = connection.identity();
   if (status == Status::version_mismatch) {
     text += fmt::format(" (it speaks {}, this worker {})",
