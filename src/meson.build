@@ -10,17 +10,22 @@ library_dependencies = [
   threads,
 ]
 
+# The fast path crosses many small files, so a release build optimises them as one, once, into an
+# ordinary object file. Programs that link it need no link-time optimisation of their own.
+as_one = get_option('optimization') == '3' and compiler.get_id() == 'gcc'
+whole_program = as_one ? ['-flto'] : []
+
 # rte_hash_crc makes unaligned loads on purpose.
 crc = static_library(
   'crc',
   'proto/wire/crc32c.cpp',
-  cpp_args: '-fno-sanitize=alignment',
+  cpp_args: ['-fno-sanitize=alignment', whole_program],
   include_directories: private_headers,
   dependencies: library_dependencies,
 )
 
-libtern = static_library(
-  'tern',
+parts = static_library(
+  'parts',
   'lcore/baton.cpp',
   'lcore/caretaker.cpp',
   'lcore/eal.cpp',
@@ -63,10 +68,19 @@ libtern = static_library(
   'proto/transport/send_window.cpp',
   'proto/transport/timer_heap.cpp',
   'proto/transport/transport.cpp',
-  link_whole: crc,
+  cpp_args: whole_program,
   include_directories: [public_headers, private_headers],
   dependencies: library_dependencies,
 )
+
+objects = [crc.extract_all_objects(recursive: false), parts.extract_all_objects(recursive: false)]
+if as_one
+  merge = ['-r', '-flto=auto', '-flinker-output=nolto-rel', '-g', '-o', '@OUTPUT@', '@INPUT@']
+  merged = custom_target(input: objects, output: 'tern.o', command: compiler.cmd_array() + merge)
+  libtern = static_library('tern', merged, dependencies: library_dependencies)
+else
+  libtern = static_library('tern', objects: objects, dependencies: library_dependencies)
+endif
 
 # Programs see the public headers alone; tests see everything.
 tern_dep = declare_dependency(link_with: libtern, include_directories: public_headers)

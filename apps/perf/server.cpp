@@ -119,7 +119,8 @@ void Server::start(Peer client, const Plan& plan) {
   send_report(client, {});
 }
 
-[[gnu::always_inline]] inline void Server::handle_data(Session& session, const Completion& completion) {
+[[gnu::always_inline]] inline void Server::handle_data(Session& session,
+                                                       const Completion& completion) {
   ++session.report.delivered;
   if (session.plan.verify != 0) [[unlikely]] {
     const std::size_t place = place_of(completion.user);

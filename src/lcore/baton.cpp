@@ -37,7 +37,7 @@ void Baton::lock() {
   }
 }
 
-bool Baton::take_back() {
+[[gnu::noinline]] bool Baton::take_back() {
   running_.store(false, std::memory_order_release);
   waiting_.fetch_add(1, std::memory_order_relaxed);
   mutex_.lock();

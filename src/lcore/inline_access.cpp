@@ -44,11 +44,11 @@ std::size_t InlineAccess::post_sends(std::span<const Send> burst, Post post) {
   return taken;
 }
 
-void InlineAccess::send(std::span<const Send> burst) {
+[[gnu::flatten]] void InlineAccess::send(std::span<const Send> burst) {
   post_sends(burst, [&] { return endpoint_.send(burst), burst.size(); });
 }
 
-std::size_t InlineAccess::inject(std::span<const Send> burst) {
+[[gnu::flatten]] std::size_t InlineAccess::inject(std::span<const Send> burst) {
   return post_sends(burst, [&] { return endpoint_.inject(burst); });
 }
 
@@ -66,7 +66,7 @@ void InlineAccess::control(const Control& control) {
   engine_.transmit();
 }
 
-Access::Polled InlineAccess::poll(std::span<Completion> out, bool waiting) {
+[[gnu::flatten]] Access::Polled InlineAccess::poll(std::span<Completion> out, bool waiting) {
   const Baton::Run run(station_.baton());
   sent_since_poll_ = false;
   bool worked = false;

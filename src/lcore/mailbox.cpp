@@ -8,7 +8,7 @@
 namespace tern::lcore {
 namespace {
 
-constexpr unsigned kCompletionSlots = 1024;
+constexpr unsigned kCompletionSlots = 2048;
 
 template <class T>
 std::span<T> view(Mailbox::Word* words, std::size_t count) {
@@ -138,19 +138,10 @@ bool Mailbox::deliver_completions() {
     injects_published_ = done;
     injects_done_.store(done, std::memory_order_relaxed);
   }
-  bool delivered = false;
-  while (!undelivered_.empty() || endpoint_.completions_ready() != 0) {
-    if (undelivered_.empty()) {
-      undelivered_ = std::span(taken_).first(endpoint_.take_completions(taken_));
-    }
-    const std::size_t pushed = completions_.push_some(undelivered_);
-    undelivered_ = undelivered_.subspan(pushed);
-    delivered |= pushed != 0;
-    if (!undelivered_.empty()) {
-      break;
-    }
-  }
-  return delivered;
+  const std::size_t ready = endpoint_.completions_ready();
+  return ready != 0 && completions_.produce(ready, [this](std::span<Completion> slots) {
+    endpoint_.take_completions(slots);
+  }) != 0;
 }
 
 }  // namespace tern::lcore

@@ -67,8 +67,6 @@ class Mailbox final : public Access {
   // The engine's.
   alignas(mem::kCacheLine) std::uint64_t injects_run_ = 0;
   std::uint64_t injects_published_ = 0;
-  std::span<const Completion> undelivered_;
-  std::array<Completion, 128> taken_{};
 };
 
 }  // namespace tern::lcore

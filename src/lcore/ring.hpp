@@ -1,7 +1,9 @@
 #pragma once
 
 #include <rte_ring.h>
+#include <rte_ring_peek_zc.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -28,25 +30,58 @@ class Ring {
     }
   }
 
+  // These copy in place with memcpy: DPDK's own loops move four or eight bytes at a time.
+
   /// All or nothing.
   [[nodiscard]] bool push(std::span<const T> values) {
-    return rte_ring_sp_enqueue_bulk_elem(ring_.get(), values.data(), sizeof(T),
-                                         static_cast<unsigned>(values.size()), nullptr) != 0;
+    rte_ring_zc_data slots;
+    const unsigned count = rte_ring_enqueue_zc_bulk_elem_start(
+        ring_.get(), sizeof(T), static_cast<unsigned>(values.size()), &slots, nullptr);
+    if (count != 0) {
+      for_each_run(slots, count, [&](std::span<T> run, std::size_t at) {
+        std::ranges::copy(values.subspan(at, run.size()), run.begin());
+      });
+      rte_ring_enqueue_zc_elem_finish(ring_.get(), count);
+    }
+    return count != 0;
   }
 
-  /// Adds as many as fit, and returns how many.
-  [[nodiscard]] std::size_t push_some(std::span<const T> values) {
-    return rte_ring_sp_enqueue_burst_elem(ring_.get(), values.data(), sizeof(T),
-                                          static_cast<unsigned>(values.size()), nullptr);
+  /// Has `fill(std::span<T>)` write up to `most` values, as many as fit. Returns how many.
+  template <class Fill>
+  [[nodiscard]] std::size_t produce(std::size_t most, Fill fill) {
+    rte_ring_zc_data slots;
+    const unsigned count = rte_ring_enqueue_zc_burst_elem_start(
+        ring_.get(), sizeof(T), static_cast<unsigned>(most), &slots, nullptr);
+    if (count != 0) {
+      for_each_run(slots, count, [&](std::span<T> run, std::size_t /*at*/) { fill(run); });
+      rte_ring_enqueue_zc_elem_finish(ring_.get(), count);
+    }
+    return count;
   }
 
   /// Takes what is there, up to the size of `out`.
   [[nodiscard]] std::size_t pop(std::span<T> out) {
-    return rte_ring_sc_dequeue_burst_elem(ring_.get(), out.data(), sizeof(T),
-                                          static_cast<unsigned>(out.size()), nullptr);
+    rte_ring_zc_data slots;
+    const unsigned count = rte_ring_dequeue_zc_burst_elem_start(
+        ring_.get(), sizeof(T), static_cast<unsigned>(out.size()), &slots, nullptr);
+    if (count != 0) {
+      for_each_run(slots, count,
+                   [&](std::span<T> run, std::size_t at) { std::ranges::copy(run, &out[at]); });
+      rte_ring_dequeue_zc_elem_finish(ring_.get(), count);
+    }
+    return count;
   }
 
  private:
+  // The slots come in two runs when they wrap around the ring's end.
+  template <class Visit>
+  static void for_each_run(const rte_ring_zc_data& slots, unsigned count, Visit visit) {
+    visit(std::span(static_cast<T*>(slots.ptr1), slots.n1), 0);
+    if (slots.n1 < count) {
+      visit(std::span(static_cast<T*>(slots.ptr2), count - slots.n1), slots.n1);
+    }
+  }
+
   std::unique_ptr<rte_ring, void (*)(rte_ring*)> ring_;
 };
 

@@ -88,7 +88,9 @@ class Worker::State {
   }
 
   Posted send(std::span<const Send> burst) {
-    const Posted posted = accept(burst, room_, [this](Peer peer) { return check_open(peer); }, [](const Send& one) { return check(one.data); });
+    const Posted posted = accept(
+        burst, room_, [this](Peer peer) { return check_open(peer); },
+        [](const Send& one) { return check(one.data); });
     if (posted.count != 0) [[likely]] {
       room_ -= posted.count;
       seat_.access->send(burst.first(posted.count));
@@ -97,17 +99,19 @@ class Worker::State {
   }
 
   Posted inject(std::span<const Send> burst) {
-    const Posted valid = accept(burst, burst.size(), [this](Peer peer) { return check_open(peer); }, [](const Send& one) {
-      return one.data.size() <= kMaxInject ? check(one.data) : Status::inject_too_long;
-    });
+    const Posted valid = accept(
+        burst, burst.size(), [this](Peer peer) { return check_open(peer); },
+        [](const Send& one) {
+          return one.data.size() <= kMaxInject ? check(one.data) : Status::inject_too_long;
+        });
     const std::size_t taken = valid.count != 0 ? seat_.access->inject(burst.first(valid.count)) : 0;
     return taken == valid.count ? valid : Posted{taken, Status::try_again};
   }
 
   Posted receive(std::span<const Receive> burst) {
-    const Posted posted = accept(burst, room_, [this](Peer peer) { return check_known(peer); }, [](const Receive& one) {
-      return check(one.buffer);
-    });
+    const Posted posted = accept(
+        burst, room_, [this](Peer peer) { return check_known(peer); },
+        [](const Receive& one) { return check(one.buffer); });
     if (posted.count != 0) [[likely]] {
       room_ -= posted.count;
       seat_.access->receive(burst.first(posted.count));

@@ -175,10 +175,12 @@ class RandomRun {
     for (Node* node : nodes_) {
       for (const Completion& completion : std::exchange(node->completions, {})) {
         const bool names_peer = completion.peer != kAnyPeer;
-        ledger_.complete(
-            completion,
-            names_peer ? node->endpoint->peer_table().address(transport::slot_of(completion.peer)).ip.back() - 1U
-                       : 0);
+        ledger_.complete(completion, names_peer
+                                         ? node->endpoint->peer_table()
+                                                   .address(transport::slot_of(completion.peer))
+                                                   .ip.back() -
+                                               1U
+                                         : 0);
       }
     }
   }

@@ -21,7 +21,7 @@ class EthdevLink final : public Link {
                        port_.queue_frames(), port_.needs_single_frames()},
             .burst = EthdevQueue::kBurst,
             .header_bytes = kPacketHeaderBytes,
-.quick_polls = port_.polls_without_system_call() ? kQuickPolls : 1};
+            .quick_polls = port_.polls_without_system_call() ? kQuickPolls : 1};
   }
 
   [[nodiscard]] const mem::MbufPool& pool() const override { return port_.pool(); }

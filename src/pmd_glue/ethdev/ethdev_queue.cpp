@@ -93,7 +93,7 @@ std::span<const Incoming> EthdevQueue::receive(Time now) {
   outgoing_.transmit(port_.id());
 }
 
-[[gnu::noinline]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
+[[gnu::noinline, gnu::flatten]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
   std::size_t count = 0;
   for (rte_mbuf*& packet : received_.all()) {
     const PacketKind kind = classify(bytes_of(packet), own_.ip, datagrams_[count]);
@@ -107,7 +107,7 @@ std::span<const Incoming> EthdevQueue::receive(Time now) {
   return {datagrams_.data(), count};
 }
 
-void EthdevQueue::handle_other(PacketKind kind, rte_mbuf*& packet, Time now) {
+[[gnu::noinline]] void EthdevQueue::handle_other(PacketKind kind, rte_mbuf*& packet, Time now) {
   if (kind == PacketKind::arp) {
     handle_arp(bytes_of(packet), now);
   } else if (kind == PacketKind::icmp && !outgoing_.full() &&
@@ -153,7 +153,8 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for ARP and ping.
   for (; taken < frames.size() && outgoing_.size() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing, now)) [[likely]] {
+    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing, now))
+        [[likely]] {
       send(outgoing);
     } else if (outgoing.frame && unresolved_.size() < kMostUnresolved) {
       unresolved_.push_back({std::move(outgoing), now});

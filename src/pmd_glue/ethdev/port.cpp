@@ -1,6 +1,7 @@
 #include "pmd_glue/ethdev/port.hpp"
 
 #include <fmt/core.h>
+#include <rte_devargs.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
@@ -42,6 +43,14 @@ std::uint16_t find_port(std::string_view name) {
               fmt::format("no DPDK port {}; {}", quoted(name),
                           ports.empty() ? "the EAL found none: give it --vdev or -a, before `--`"
                                         : "the ports are " + ports));
+}
+
+bool is_memif_server(std::uint16_t id) {
+  rte_eth_dev_info info{};
+  const rte_devargs* device =
+      rte_eth_dev_info_get(id, &info) == 0 ? rte_dev_devargs(info.device) : nullptr;
+  return device != nullptr &&
+         std::string_view(device->args).find("role=server") != std::string_view::npos;
 }
 
 std::size_t buffer_bytes(std::uint16_t mtu) {
@@ -93,9 +102,10 @@ Port::Port(std::string_view name, std::uint16_t mtu)
 }
 
 Port::~Port() {
-  // Stopping unmaps the rings under the other end's feet. Let it go idle first.
+  // Stopping a memif port unmaps the rings under the other end's feet, so let that go idle first.
+  // The driver also frees memory twice if both ends stop at once, so they wait for different times.
   if (driver_ == "net_memif") {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    std::this_thread::sleep_for(std::chrono::milliseconds(is_memif_server(id()) ? 100 : 50));
   }
   rte_eth_dev_stop(id());
 }

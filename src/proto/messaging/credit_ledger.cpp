@@ -51,7 +51,7 @@ void CreditLedger::request(CreditAccount& account) {
   }
 }
 
-void CreditLedger::grant_from_plenty(CreditAccount& account) {
+[[gnu::noinline]] void CreditLedger::grant_from_plenty(CreditAccount& account) {
   const std::uint32_t amount = account.target - account.outstanding;
   if (available() >= reserve_ + amount && waiting_light_.empty() && waiting_heavy_.empty()) {
     grant(account, amount);
@@ -80,7 +80,7 @@ void CreditLedger::serve(Waiting& waiting, std::uint32_t keep) {
   }
 }
 
-void CreditLedger::serve_or_recall() {
+[[gnu::noinline]] void CreditLedger::serve_or_recall() {
   serve(waiting_light_, 0);
   serve(waiting_heavy_, reserve_);
   if (waiting_light_.empty() && waiting_heavy_.empty()) {

@@ -182,7 +182,7 @@ void Endpoint::on_established(Slot slot, std::uint32_t first_sent, std::uint32_t
   receiver_.handle_established(peers_[slot], first_received);
 }
 
-bool Endpoint::on_records(Slot slot, mem::Bytes records) {
+[[gnu::flatten]] bool Endpoint::on_records(Slot slot, mem::Bytes records) {
   PeerState& peer = peers_[slot];
   wire::Record record;
   while (!records.empty()) {
@@ -203,7 +203,7 @@ bool Endpoint::on_records(Slot slot, mem::Bytes records) {
   return true;
 }
 
-bool Endpoint::handle_unordered(PeerState& peer, const wire::Record& record) {
+[[gnu::noinline]] bool Endpoint::handle_unordered(PeerState& peer, const wire::Record& record) {
   switch (record.header.type) {
     case wire::RecordType::fragment:
       return receiver_.handle_fragment(peer, record);

@@ -64,7 +64,7 @@ bool Flusher::fix_last_frame(PeerState& peer, Operation& flush) {
   return flush.stage == Operation::Stage::unconfirmed;
 }
 
-void Flusher::advance(PeerState& peer) {
+[[gnu::noinline]] void Flusher::advance(PeerState& peer) {
   OperationQueue& flushes = peer.draining.flushes;
   for (Operation* flush = flushes.front(); flush != nullptr && fix_last_frame(peer, *flush) &&
                                            peer.connection.window().is_acked(flush->frame) &&

@@ -20,9 +20,7 @@ struct Pattern {
   MatchKey key;
   Tag mask = kExactTag;
 
-  static Pattern of(Peer from, Tag tag, Tag mask) {
-    return {{tag, slot_of(from)}, mask};
-  }
+  static Pattern of(Peer from, Tag tag, Tag mask) { return {{tag, slot_of(from)}, mask}; }
   static Pattern of(const Operation& receive) {
     return of(receive.peer, receive.tag, receive.mask);
   }
@@ -35,7 +33,8 @@ struct Pattern {
 
 class PostedReceives {
  public:
-  PostedReceives(std::size_t capacity, std::uint64_t seed) : exact_(capacity, seed), by_source_(capacity, seed) {}
+  PostedReceives(std::size_t capacity, std::uint64_t seed)
+      : exact_(capacity, seed), by_source_(capacity, seed) {}
 
   void add(Operation& receive) { recent_.push_back(receive); }
 

@@ -107,7 +107,8 @@ class CompletionQueue {
 class Operations {
  public:
   /// The caller keeps the number outstanding within `capacity`.
-  explicit Operations(std::size_t capacity) : pool_(capacity), finished_(capacity), by_handle_(capacity) {}
+  explicit Operations(std::size_t capacity)
+      : pool_(capacity), finished_(capacity), by_handle_(capacity) {}
 
   Operation& start(OperationKind kind, Peer peer, std::uint64_t user) {
     Operation& operation = *pool_.make(kind);

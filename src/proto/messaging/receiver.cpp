@@ -91,7 +91,7 @@ mem::Bytes Receiver::deliver_run(PeerState& peer, mem::Bytes records) {
   return records;
 }
 
-bool Receiver::handle_ordered(PeerState& peer, const wire::Record& record) {
+[[gnu::noinline]] bool Receiver::handle_ordered(PeerState& peer, const wire::Record& record) {
   if (!credit_.spend(peer, wire::credit_cost(record.header.size))) {
     return false;
   }

@@ -11,8 +11,8 @@ namespace tern::messaging {
 
 /// Packs a record, with a copy of its payload. False when the window is full.
 template <class Fixed>
-[[nodiscard, gnu::always_inline]] inline bool pack(transport::SendWindow& window, const Fixed& fixed,
-                        mem::Bytes payload = {}) {
+[[nodiscard, gnu::always_inline]] inline bool pack(transport::SendWindow& window,
+                                                   const Fixed& fixed, mem::Bytes payload = {}) {
   std::byte* space = window.append(sizeof fixed + payload.size());
   if (space == nullptr) [[unlikely]] {
     return false;
@@ -25,8 +25,9 @@ template <class Fixed>
 /// Like pack(), for a payload that stays put until it is acknowledged. One that could not share
 /// its frame with another like it is sent from where it is.
 template <class Fixed>
-[[nodiscard, gnu::always_inline]] inline bool pack_or_borrow(transport::SendWindow& window, const Fixed& fixed,
-                                  mem::Bytes payload) {
+[[nodiscard, gnu::always_inline]] inline bool pack_or_borrow(transport::SendWindow& window,
+                                                             const Fixed& fixed,
+                                                             mem::Bytes payload) {
   if (2 * (sizeof fixed + payload.size()) <= window.body_limit()) {
     return pack(window, fixed, payload);
   }

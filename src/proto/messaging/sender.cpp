@@ -124,7 +124,7 @@ Sender::Blocked Sender::add_ordered(PeerState& peer, RecordType type, Fixed fixe
   return Blocked::no;
 }
 
-void Sender::enqueue(PeerState& peer, Operation& send) {
+[[gnu::noinline]] void Sender::enqueue(PeerState& peer, Operation& send) {
   ++counters_.messages_sent;
   send.progress = 0;
   operations_.number(send);
@@ -136,7 +136,7 @@ void Sender::enqueue(PeerState& peer, Operation& send) {
   peer.out.backlog.push_back(send);
 }
 
-bool Sender::enqueue_copy(PeerState& peer, Tag tag, mem::Bytes data) {
+[[gnu::noinline]] bool Sender::enqueue_copy(PeerState& peer, Tag tag, mem::Bytes data) {
   auto* copy = static_cast<std::byte*>(copies_.take());
   if (copy == nullptr) {
     return false;

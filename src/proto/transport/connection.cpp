@@ -23,7 +23,8 @@ constexpr unsigned kCloseTries = 20;
   if (header.type == wire::FrameType::data && !tail_requested_ack_ && !wants_fill_ &&
       (header.flags & wire::kAckPartial) == 0) {
     host_.scheduler.postpone_ack(*this, header);
-  } else if (!handle_ack(header, header.type == wire::FrameType::ack ? frame.body : mem::Bytes{}, now())) [[unlikely]] {
+  } else if (!handle_ack(header, header.type == wire::FrameType::ack ? frame.body : mem::Bytes{},
+                         now())) [[unlikely]] {
     return;
   }
   acks_.note_transmission(header.counter, now());
@@ -49,7 +50,8 @@ constexpr unsigned kCloseTries = 20;
   schedule();
 }
 
-[[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived) {
+[[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header,
+                                                            mem::Bytes ranges, Time arrived) {
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
   if (effect.valid && sent_.has_in_flight()) {
     effect = sent_.acknowledge(
@@ -62,7 +64,8 @@ constexpr unsigned kCloseTries = 20;
   if (state_ != State::established) [[unlikely]] {
     return true;
   }
-  sample_round_trip(header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
+  sample_round_trip(header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)),
+                    arrived);
   if (effect.needless_resends != 0) [[unlikely]] {
     host_.counters.needless_retransmits += effect.needless_resends;
     round_trip_.widen_reordering();

@@ -135,12 +135,12 @@ void Connection::abort(Status cause) {
   end(cause);
 }
 
-void Connection::reject() {
+[[gnu::noinline]] void Connection::reject() {
   ++host_.counters.dropped_malformed;
   abort(Status::protocol_error);
 }
 
-void Connection::end(Status cause) {
+[[gnu::noinline]] void Connection::end(Status cause) {
   host_.counters.connections_ended += state_ != State::connecting ? 1 : 0;
   // Once we have said that we close, whatever ends the wait for an answer is no failure.
   if (state_ == State::closing) {

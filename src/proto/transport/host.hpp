@@ -21,7 +21,8 @@ namespace tern::transport {
 /// A peer's place in its worker's tables.
 using Slot = std::uint32_t;
 
-/// A handle is a generation above a slot, which counts from 1 so that kAnyPeer has a slot of its own.
+/// A handle is a generation above a slot, which counts from 1 so that kAnyPeer has a slot of its
+/// own.
 constexpr Peer make_handle(Slot slot, std::uint32_t generation) {
   return Peer{std::uint64_t{generation} << 32U | (slot + 1)};
 }
@@ -94,8 +95,8 @@ struct Host {
   }
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.
-  [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header, mem::Bytes first = {},
-            mem::Bytes second = {}) {
+  [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header,
+                                   mem::Bytes first = {}, mem::Bytes second = {}) {
     std::byte* out =
         scheduler.batch().add(route, wire::kFrameOverhead + first.size() + second.size());
     if (out == nullptr) [[unlikely]] {

@@ -99,7 +99,8 @@ void PeerTable::note_ended(Slot slot) {
 
 void PeerTable::publish(Peer peer, Status status) {
   std::atomic_ref(published_[slot_of(peer)])
-      .store(std::uint64_t{generation_of(peer)} << kGenerationShift | static_cast<std::uint8_t>(status),
+      .store(std::uint64_t{generation_of(peer)} << kGenerationShift |
+                 static_cast<std::uint8_t>(status),
              std::memory_order_relaxed);
 }
 

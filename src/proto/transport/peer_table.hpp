@@ -57,7 +57,7 @@ class PeerTable {
     }
     const std::uint64_t word = published(slot_of(peer));
     return word >> kGenerationShift == generation_of(peer) ? static_cast<Status>(word & UINT8_MAX)
-                                                       : Status::invalid_peer;
+                                                           : Status::invalid_peer;
   }
 
  private:

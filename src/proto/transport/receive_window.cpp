@@ -13,7 +13,7 @@ void ReceiveWindow::restart(std::uint32_t first) {
   next_ = first;
 }
 
-ReceiveWindow::Arrival ReceiveWindow::accept_irregular(std::uint32_t sequence) {
+[[gnu::noinline]] ReceiveWindow::Arrival ReceiveWindow::accept_irregular(std::uint32_t sequence) {
   if (wire::before(sequence, next_)) {
     return Arrival::duplicate;
   }

@@ -6,26 +6,26 @@
 
 namespace tern::transport {
 
-void Scheduler::read_postponed_ack() {
+[[gnu::noinline]] void Scheduler::read_postponed_ack() {
   Connection& connection = *std::exchange(postponed_.connection, nullptr);
   if (connection.handle_ack(postponed_.header, {}, postponed_.arrived)) {
     connection.schedule();
   }
 }
 
-void Scheduler::run_due_timers() {
+[[gnu::noinline]] void Scheduler::run_due_timers() {
   while (Timer* timer = timers_.pop_due(now_)) {
     static_cast<Connection*>(timer)->handle_timer();
   }
 }
 
-void Scheduler::make_deferred_ready() {
+[[gnu::noinline]] void Scheduler::make_deferred_ready() {
   while (Connection* connection = deferred_.front()) {
     connection->stop_deferring();
   }
 }
 
-void Scheduler::transmit() {
+[[gnu::noinline]] void Scheduler::transmit() {
   // One that still has work goes to the back, and waits for the next call.
   const Connection* last = ready_.back();
   for (Connection* next = ready_.front(); next != nullptr && !batch_.full();

@@ -13,7 +13,8 @@ class Connection;
 
 /// Knows which of an engine's connections have something to do, so that idle ones cost nothing.
 ///
-/// One turn is: set_time(), run_timers(), release_deferred(), transmit(), hand the received frames to their Transports, transmit().
+/// One turn is: set_time(), run_timers(), release_deferred(), transmit(), hand the received frames
+/// to their Transports, transmit().
 class Scheduler {
  public:
   explicit Scheduler(TransmitBatch& batch) : batch_(batch) {}
@@ -48,7 +49,9 @@ class Scheduler {
   void transmit();
 
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
-  [[nodiscard]] bool has_deferred() const { return !deferred_.empty() || postponed_.connection != nullptr; }
+  [[nodiscard]] bool has_deferred() const {
+    return !deferred_.empty() || postponed_.connection != nullptr;
+  }
   [[nodiscard]] Time next_deadline() const { return timers_.next_due(); }
 
   [[nodiscard]] Time now() const { return now_; }

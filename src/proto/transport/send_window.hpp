@@ -118,7 +118,9 @@ class SendWindow {
   };
   [[nodiscard]] Unacked unacked() const { return {acked_, next_sequence_ - acked_}; }
   /// Whether this frame and all before it have been acknowledged.
-  [[nodiscard]] bool is_acked(std::uint32_t sequence) const { return !unacked().contains(sequence); }
+  [[nodiscard]] bool is_acked(std::uint32_t sequence) const {
+    return !unacked().contains(sequence);
+  }
 
   [[nodiscard]] bool has_unsent() const { return unsent_ != nullptr; }
   [[nodiscard]] bool has_in_flight() const { return oldest_ != unsent_; }
@@ -231,7 +233,8 @@ inline void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& 
 
 inline SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
   AckEffect effect;
-  effect.valid = !wire::before(sent_end(), ack.next) && (ack.ranges.empty() || has_valid_ranges(ack));
+  effect.valid =
+      !wire::before(sent_end(), ack.next) && (ack.ranges.empty() || has_valid_ranges(ack));
   if (!effect.valid) [[unlikely]] {
     return effect;
   }

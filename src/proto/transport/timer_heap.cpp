@@ -2,7 +2,7 @@
 
 namespace tern::transport {
 
-void TimerHeap::advance(Timer& timer, Time due) {
+[[gnu::noinline]] void TimerHeap::advance(Timer& timer, Time due) {
   if (timer.due == kNever) {
     timer.heap_index = static_cast<std::uint32_t>(heap_.size());
     heap_.push_back(&timer);

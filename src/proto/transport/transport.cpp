@@ -94,7 +94,7 @@ void Transport::handle(const Incoming& datagram) {
   }
 }
 
-void Transport::handle_irregular(const wire::Frame& frame, const Address& from) {
+[[gnu::noinline]] void Transport::handle_irregular(const wire::Frame& frame, const Address& from) {
   const wire::Header& header = frame.header;
   Counters& counters = host_.counters;
   if (wire::is_handshake(header.type)) {
@@ -216,7 +216,8 @@ std::string Transport::explain(Status status, Peer peer) const {
   if (peers_.status(peer) == Status::invalid_peer) {
     return std::string(to_string(status));
   }
-  std::string text = fmt::format("{}: {}", to_string(peers_.address(slot_of(peer))), to_string(status));
+  std::string text =
+      fmt::format("{}: {}", to_string(peers_.address(slot_of(peer))), to_string(status));
   const Connection& connection = connections_[slot_of(peer)];
   const Connection::Identity& theirs = connection.identity();
   if (status == Status::version_mismatch) {
