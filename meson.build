@@ -1,9 +1,10 @@
 project(
   'tern',
-  'cpp',
+  ['c', 'cpp'],
   version: '0.1.0',
   meson_version: '>= 1.0',
   default_options: [
+    'c_std=c11',
     'cpp_std=c++20',
     'buildtype=release',
     'debug=true',

@@ -23,8 +23,9 @@ tern_perf = executable(
   'perf/main.cpp',
   'perf/output.cpp',
   'perf/server.cpp',
+  'perf/session.cpp',
   link_with: bare_link,
   dependencies: [tool_support, dependency('nlohmann_json', include_type: 'system')],
 )
 
-hello = executable('hello', 'examples/hello.cpp', dependencies: tern_dep)
+subdir('examples')

@@ -4,11 +4,17 @@ quick_build = ['optimization=1', 'debug=false']
 simulator = declare_dependency(
   link_with: static_library(
     'simulator',
+    'sim/driver.cpp',
     'sim/ledger.cpp',
     'sim/network.cpp',
     'sim/random_run.cpp',
+    'sim/run.cpp',
+    'sim/service_traffic.cpp',
+    'sim/tagged_traffic.cpp',
     'sim/world.cpp',
+    'support/scattered.cpp',
     dependencies: tern_internals,
+    override_options: quick_build,
   ),
   dependencies: tern_internals,
 )
@@ -41,9 +47,16 @@ suites = {
     'sim/recovery_test.cpp',
     'sim/seeds_test.cpp',
   ],
-  'api': ['api/setup_test.cpp', 'api/worker_test.cpp'],
+  'api': [
+    'api/handlers_test.cpp',
+    'api/remote_memory_test.cpp',
+    'api/setup_test.cpp',
+    'api/stream_test.cpp',
+    'api/tags_test.cpp',
+    'api/worker_test.cpp',
+  ],
   'memory': ['api/memory_test.cpp'],
-  'threads': ['api/threads_test.cpp'],
+  'threads': ['api/request_test.cpp', 'api/threads_test.cpp'],
 }
 
 foreach name, sources : suites
@@ -51,12 +64,21 @@ foreach name, sources : suites
   test(name, program, timeout: 600, is_parallel: false)
 endforeach
 
+c_tests = executable(
+  'c-tests',
+  'api/c_test.c',
+  c_args: ['-D_GNU_SOURCE', '-Wpedantic'],
+  dependencies: [tern_dep, dpdk],
+  link_language: 'cpp',
+)
+test('c', c_tests, timeout: 600, is_parallel: false)
+
 test(
   'tools',
   find_program('pytest-3'),
   args: ['-q', '-rs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'TERN_TEST_APPS': meson.project_build_root() / 'apps', 'PYTHONDONTWRITEBYTECODE': '1'},
-  depends: [tern_cat, tern_perf, hello],
+  depends: [tern_cat, tern_perf] + examples,
   timeout: 900,
   is_parallel: false,
 )

@@ -1,10 +1,12 @@
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 
 #include "cat/transfer.hpp"
 #include "common/tool.hpp"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace tern;
   apps::Tool tool;
   CLI::App app("Pipes stdin to a peer's stdout. Exits with 0 only if the peer wrote every byte.",
@@ -21,7 +23,7 @@ int main(int argc, char** argv) {
     }
     // A closed pipe is then an error that the sender can be told of.
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
-    apps::require_standard_streams();
+    apps::require_open(listen ? STDOUT_FILENO : STDIN_FILENO);
     tool.start_eal();
     Context context(tool.config());
     if (peer) {
@@ -30,4 +32,7 @@ int main(int argc, char** argv) {
       apps::receive_to_stdout(context, tool.port_or(kDefaultPort));
     }
   });
+} catch (const std::exception& error) {
+  tern::apps::tell(std::string(error.what()) + "\n");
+  return 1;
 }

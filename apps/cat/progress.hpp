@@ -5,7 +5,8 @@
 
 #include <chrono>
 #include <cstdint>
-#include <cstdio>
+
+#include "common/tool.hpp"
 
 namespace tern::apps {
 
@@ -15,7 +16,7 @@ class Progress {
   Progress() = default;
   ~Progress() {
     if (shown_) {
-      std::ignore = std::fputc('\n', stderr);
+      tell("\n");
     }
   }
   Progress(const Progress&) = delete;
@@ -35,8 +36,8 @@ class Progress {
     const Clock::time_point now = Clock::now();
     const double mebibytes = static_cast<double>(bytes_) / (1U << 20U);
     const std::chrono::duration<double> elapsed = now - start_;
-    fmt::print(stderr, "\r{:.1f} MiB in {:.1f} s, {:.1f} MiB/s\x1b[K", mebibytes, elapsed.count(),
-               mebibytes / elapsed.count());
+    tell(fmt::format("\r{:.1f} MiB in {:.1f} s, {:.1f} MiB/s\x1b[K", mebibytes, elapsed.count(),
+                     mebibytes / elapsed.count()));
     next_update_ = now + kInterval;
     shown_ = true;
   }

@@ -153,17 +153,19 @@ int close_stdout() {
   return close(STDOUT_FILENO) == 0 ? 0 : errno;
 }
 
-Completion wait_for_one(Worker& worker) {
-  Completion completion;
-  std::ignore = worker.wait({&completion, 1});
-  return completion;
+void require_present(Worker& worker, Peer sender, const Request& gone) {
+  if (worker.test(gone)) {
+    // A second hello is from a new process at the sender's address.
+    const Status cause = gone.result().status;
+    require(worker, cause == Status::ok ? Status::peer_reset : cause, sender);
+  }
 }
 
 }  // namespace
 
-void require_standard_streams() {
-  if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0) {
-    throw_errno("stdin or stdout is closed");
+void require_open(int stream) {
+  if (fcntl(stream, F_GETFD) < 0) {
+    throw_errno(stream == STDIN_FILENO ? "cannot read stdin" : "cannot write stdout");
   }
 }
 
@@ -174,9 +176,15 @@ void send_stdin(Context& context, std::uint16_t port, const Address& listener) {
 void receive_to_stdout(Context& context, std::uint16_t port) {
   Chunks chunks;
   Worker worker(context, port);
-  require(worker, worker.receive({.tag = kHelloTag}), kAnyPeer);
+  Request hello;
+  require(worker, worker.receive({.tag = kHelloTag}, {}, {.request = &hello}).status, kAnyPeer);
   announce_listening(worker);
-  const Peer sender = wait_for_one(worker).peer;
+  require(worker, worker.wait(hello), kAnyPeer);
+  const Peer sender = hello.result().peer;
+  // Any end of this connection shows here, even one that comes while no chunk's receive is posted.
+  Request sender_gone;
+  require(worker, worker.receive({sender, kHelloTag}, {}, {.request = &sender_gone}).status,
+          sender);
 
   const auto post = [&](std::size_t index) {
     require(worker, worker.receive({sender, kChunkTag, kExactTag, chunks[index], index}), sender);
@@ -190,8 +198,10 @@ void receive_to_stdout(Context& context, std::uint16_t port) {
   int error = 0;
   for (std::size_t next = 0; error == 0; next = (next + 1) % kChunks) {
     while (!arrived.at(next)) {
-      const Completion completion = wait_for_one(worker);
-      arrived.at(completion.user) = completion;
+      if (Completion completion; worker.wait({&completion, 1}) == 1) {
+        arrived.at(completion.user) = completion;
+      }
+      require_present(worker, sender, sender_gone);
     }
     const Completion chunk = std::exchange(arrived.at(next), {}).value_or(Completion{});
     require(worker, chunk);

@@ -8,8 +8,8 @@
 
 namespace tern::apps {
 
-/// Throws if stdin or stdout is closed: DPDK would open one of its own files in their place.
-void require_standard_streams();
+/// Throws if stdin or stdout, whichever is named, is closed.
+void require_open(int stream);
 
 /// These return only if every byte was written; otherwise they throw.
 void send_stdin(Context& context, std::uint16_t port, const Address& listener);

@@ -1,6 +1,8 @@
 #include "common/tool.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -43,9 +45,7 @@ void Tool::add_link_options(CLI::App& command) {
           "--set",
           [this](const std::vector<std::string>& assignments) {
             for (const std::string_view text : assignments) {
-              const std::size_t equals = std::min(text.find('='), text.size());
-              config_.settings.set(text.substr(0, equals),
-                                   text.substr(std::min(equals + 1, text.size())));
+              config_.settings.set(text);
             }
           },
           "A setting, such as peer_timeout=2s; may be repeated")
@@ -69,7 +69,7 @@ int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>&
   }
   const bool misplaced_eal_args = std::ranges::any_of(args, looks_like_eal_arg);
   const auto fail = [&](int status, std::string_view message) {
-    fmt::print(stderr, "{}: {}\n", app.get_name(), message);
+    tell(fmt::format("{}: {}\n", app.get_name(), message));
     return status;
   };
   app.footer("EAL arguments go first, and end with `--`. With none, DPDK starts with no set-up.");
@@ -92,6 +92,12 @@ int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>&
 }
 
 void Tool::start_eal(bool for_engine) {
+  // DPDK's own files must not take the place of a standard stream that is closed.
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) {
+      open("/dev/null", O_RDWR);
+    }
+  }
   if (eal_args_.empty()) {
     eal_.emplace(Eal::default_args(for_engine ? 2 : 1));
   } else {
@@ -100,12 +106,16 @@ void Tool::start_eal(bool for_engine) {
   }
 }
 
+void tell(const std::string& text) {
+  std::ignore = std::fputs(text.c_str(), stderr);
+}
+
 void usage_error(const std::string& message) {
   throw Error(Status::invalid_argument, message);
 }
 
 void announce_listening(const Worker& worker) {
-  fmt::print(stderr, "listening on {}\n", to_string(worker.address()));
+  tell(fmt::format("listening on {}\n", to_string(worker.address())));
 }
 
 void require(const Worker& worker, Status status, Peer peer) {

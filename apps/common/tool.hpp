@@ -44,6 +44,9 @@ class Tool {
   std::optional<Eal> eal_;
 };
 
+/// Writes to stderr, if that can be written.
+void tell(const std::string& text);
+
 /// Thrown by a tool's body when its options do not fit together.
 [[noreturn]] void usage_error(const std::string& message);
 

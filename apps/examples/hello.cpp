@@ -1,37 +1,30 @@
 // Two workers in one process exchange a message over kernel UDP. For a DPDK port, pass a Config
 // with .link = "ethdev:0,ip=10.0.0.1/24".
-#include <array>
 #include <iostream>
-#include <string_view>
+#include <string>
 
-#include <tern/tern.hpp>
+#include "require.hpp"
 
 int main() try {
+  const std::string text = "hello";
+  std::string buffer(64, ' ');
+
   tern::Context context;
   tern::Worker server(context);
   tern::Worker client(context);
   const tern::Peer peer = client.connect(server.address());
 
-  const tern::Tag tag = 7;
-  const std::string_view text = "hello";
-  std::array<char, 64> buffer{};
-  if (server.receive({.tag = tag, .buffer = as_writable_bytes(std::span(buffer))}) !=
-          tern::Status::ok ||
-      client.send({.to = peer, .tag = tag, .data = as_bytes(std::span(text))}) !=
-          tern::Status::ok) {
-    return 1;
-  }
+  tern::Request received;
+  tern::Request sent;
+  require(server.receive({.tag = 7}, buffer, {.request = &received}).status);
+  require(client.send(peer, 7, text, {.request = &sent}).status);
+  require(client.wait(sent));
+  require(server.wait(received));
 
-  tern::Completion done;
-  for (tern::Worker* worker : {&client, &server}) {
-    if (worker->wait({&done, 1}) != 1 || done.status != tern::Status::ok) {
-      std::cerr << worker->explain(done) << '\n';
-      return 1;
-    }
-  }
-  std::cout << std::string_view(buffer.data(), done.length) << " from "
-            << to_string(server.address_of(done.peer)) << '\n';
-} catch (const tern::Error& error) {
+  const tern::Completion& done = received.result();
+  std::cout << buffer.substr(0, done.length) << " from " << to_string(server.address_of(done.peer))
+            << '\n';
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

@@ -9,8 +9,8 @@
 #include "perf/histogram.hpp"
 #include "perf/plan.hpp"
 
-struct rte_mbuf;
-struct rte_mempool;
+struct rte_mbuf;     // NOLINT(readability-identifier-naming)
+struct rte_mempool;  // NOLINT(readability-identifier-naming)
 
 namespace tern::perf {
 

@@ -25,8 +25,8 @@ bool for_each_word(std::size_t size, std::uint64_t number, Visit visit) {
 
 }  // namespace
 
-Buffers::Buffers(const Plan& plan, std::size_t places)
-    : size_(plan.size),
+Buffers::Buffers(const Plan& plan, std::size_t size, std::size_t places)
+    : size_(size),
       mask_(plan.verify != 0 || size_ * places <= kSharedBytes
                 ? SIZE_MAX
                 : std::bit_floor(std::max<std::size_t>(kSharedBytes / size_, 1)) - 1),

@@ -13,11 +13,13 @@ namespace tern::perf {
 /// the whole stays near 1 MiB, as the bare link's does.
 class Buffers {
  public:
-  Buffers(const Plan& plan, std::size_t places);
+  Buffers(const Plan& plan, std::size_t size, std::size_t places);
 
   [[nodiscard]] std::span<std::byte> operator[](std::size_t place) {
-    return {bytes_.data() + ((place & mask_) * size_), size_};
+    return {bytes_.data() + offset_of(place), size_};
   }
+  [[nodiscard]] std::size_t offset_of(std::size_t place) const { return (place & mask_) * size_; }
+  [[nodiscard]] std::span<std::byte> all() { return bytes_; }
 
  private:
   std::size_t size_;

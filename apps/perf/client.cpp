@@ -35,7 +35,7 @@ class Client {
     for (Flow& flow : flows_) {
       result.sent += flow.sent();
       result.delivered += flow.report().delivered;
-      result.corrupt += std::max(flow.report().corrupt, flow.corrupt_echoes());
+      result.corrupt += std::max(flow.report().corrupt, flow.corrupt_answers());
       result.retransmits += flow.counters().retransmits;
       server_retransmits = std::max(server_retransmits, flow.report().retransmits);
       flow.close();

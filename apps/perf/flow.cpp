@@ -13,12 +13,21 @@ using apps::require;
 
 Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan)
     : plan_(plan),
-      outgoing_(plan, plan.window),
-      echo_(plan.test == Test::lat ? plan : Plan{}, 1),
+      outgoing_(plan, plan.size, plan.window),
+      answers_(plan, plan.answer_size(), plan.window),
       worker_(context, port),
       server_(worker_.connect(server)),
-      free_places_(plan.window) {
+      free_places_(plan.window),
+      numbers_(plan.window) {
   std::iota(free_places_.begin(), free_places_.end(), 0);
+  worker_.set_handler(kDataHandler, {[](void* self, Arrival& arrival) {
+                                       static_cast<Flow*>(self)->handle_arrival(arrival);
+                                     },
+                                     this});
+  // An echo that a handler waits for has no receive to tell of a dead server.
+  if (plan.api == Api::am) {
+    require(worker_, worker_.receive({server_, kGoneTag}), server_);
+  }
   request(Request::Kind::start);
 }
 
@@ -44,22 +53,47 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   }
 }
 
+[[gnu::always_inline]] inline void Flow::handle(const Completion& completion) {
+  require(worker_, completion);
+  const auto place = static_cast<std::uint32_t>(completion.user);
+  const OperationKind kind = completion.kind;
+  if (kind == OperationKind::receive || kind == OperationKind::stream_receive) {
+    if (completion.tag == kReportTag) {
+      handle_report();
+    } else {
+      echo_due_ = false;
+      check_answer(answers_[0], completion.length, sent_ - 1);
+    }
+    return;
+  }
+  if (plan_.verify != 0) [[unlikely]] {
+    if (kind == OperationKind::put) {
+      // The server does not see a put, so it is read back.
+      require(worker_, worker_.get(remote(place), answers_[place], {.user = place}).status,
+              server_);
+      return;
+    }
+    if (kind == OperationKind::call || kind == OperationKind::get) {
+      check_answer(answers_[place], completion.length,
+                   plan_.api == Api::get ? place : numbers_[place]);
+    }
+    corrupt_answers_ +=
+        kind == OperationKind::atomic && completion.value != numbers_[place] ? 1 : 0;
+  }
+  free_places_.push_back(place);
+}
+
 bool Flow::step(bool wait) {
+  const bool echo_was_due = echo_due_;
   const std::size_t count = wait ? worker_.wait(completions_) : worker_.poll(completions_);
   for (const Completion& completion : std::span(completions_).first(count)) {
-    require(worker_, completion);
-    if (completion.kind == OperationKind::send) {
-      free_places_.push_back(static_cast<std::uint32_t>(completion.user));
-    } else if (completion.tag == kDataTag) {
-      handle_echo(completion);
-    } else {
-      handle_report();
-    }
+    handle(completion);
   }
-  if (running_ && count != 0) {
+  const bool progressed = count != 0 || echo_due_ != echo_was_due;
+  if (running_ && progressed) {
     advance();
   }
-  return count != 0;
+  return progressed;
 }
 
 void Flow::handle_report() {
@@ -69,15 +103,24 @@ void Flow::handle_report() {
   }
   if (report_.problem != Report::Problem::none) {
     throw std::runtime_error(
-        "the server has no room for this test: lower --size, --window or "
-        "--peers, or raise its max_operations");
+        "the server has no room for this test: lower --size, --window or --peers, or raise its "
+        "max_operations");
   }
 }
 
-void Flow::handle_echo(const Completion& completion) {
-  echo_due_ = false;
+void Flow::handle_arrival(const Arrival& arrival) {
+  if (arrival.claim == kNoClaim) {
+    echo_due_ = false;
+    check_answer(arrival.data, arrival.length, sent_ - 1);
+  } else {
+    // If this is refused, the connection has ended, and the receive for kGoneTag says so.
+    std::ignore = worker_.receive_claimed(arrival.claim, answers_[0], {.never_immediate = true});
+  }
+}
+
+void Flow::check_answer(std::span<const std::byte> bytes, std::size_t size, std::uint64_t number) {
   if (plan_.verify != 0) [[unlikely]] {
-    corrupt_echoes_ += completion.length == plan_.size && has_pattern(echo_[0], sent_ - 1) ? 0 : 1;
+    corrupt_answers_ += size == plan_.answer_size() && has_pattern(bytes, number) ? 0 : 1;
   }
 }
 
@@ -101,31 +144,78 @@ void Flow::advance() {
   }
 }
 
-Send Flow::next_message(std::uint64_t place) {
+[[gnu::always_inline]] inline std::uint32_t Flow::take_place() {
+  const std::uint32_t place = free_places_.back();
+  free_places_.pop_back();
   if (plan_.verify != 0) [[unlikely]] {
+    numbers_[place] = sent_;
     write_pattern(outgoing_[place], sent_);
   }
   ++sent_;
-  return {server_, kDataTag, outgoing_[place], place};
+  return place;
+}
+
+[[gnu::always_inline]] inline Started Flow::start(std::uint32_t place, const Options& options) {
+  switch (plan_.api) {
+    case Api::am:
+      return worker_.send_active(server_, kDataHandler, {}, outgoing_[place], options);
+    case Api::rpc:
+      return worker_.call(server_, kDataHandler, {}, outgoing_[place], answers_[place], options);
+    case Api::stream:
+      return worker_.stream_send(server_, outgoing_[place], options);
+    case Api::put:
+      return worker_.put(remote(place), outgoing_[place], options);
+    case Api::get:
+      return worker_.get(remote(place), answers_[place], options);
+    case Api::atomic:
+      return worker_.atomic({server_, report_.key},
+                            {.bytes = static_cast<std::uint8_t>(plan_.size), .operand = 1},
+                            options);
+    case Api::tag:
+      break;
+  }
+  return worker_.send(server_, kDataTag, outgoing_[place], options);
+}
+
+[[gnu::always_inline]] inline void Flow::follow(const Started& started) {
+  if (started.status != Status::ok) [[unlikely]] {
+    require(worker_, started.status, server_);
+  }
+  if (started.immediate) {
+    handle(*started.immediate);
+  }
 }
 
 void Flow::ping() {
-  if (plan_.size <= kMaxInject) {
-    require(worker_, worker_.inject(next_message(0)), server_);
+  const std::uint32_t place = take_place();
+  if (plan_.api == Api::tag && plan_.size <= kMaxInject) {
+    require(worker_, worker_.inject({server_, kDataTag, outgoing_[place]}), server_);
+    free_places_.push_back(place);
   } else {
-    require(worker_, worker_.send(next_message(0)), server_);
-    free_places_.pop_back();
+    follow(start(place, {.level = plan_.is_echoed() ? Level::reusable : Level::delivered}));
   }
-  require(worker_, worker_.receive({server_, kDataTag, kExactTag, echo_[0]}), server_);
-  echo_due_ = true;
+  echo_due_ = plan_.is_echoed();
+  if (plan_.api == Api::tag) {
+    require(worker_, worker_.receive({server_, kDataTag, kExactTag, answers_[0]}), server_);
+  } else if (plan_.api == Api::stream) {
+    follow(worker_.stream_receive(server_, answers_[0], {.all = true}, {.never_immediate = true}));
+  }
 }
 
 void Flow::fill_window() {
+  if (plan_.api != Api::tag) {
+    for (Options options; !free_places_.empty();) {
+      options.user = take_place();
+      follow(start(static_cast<std::uint32_t>(options.user), options));
+    }
+  }
   while (!free_places_.empty()) {
     const auto burst = std::span(sends_).first(std::min(free_places_.size(), kBurst));
     for (Send& message : burst) {
-      message = next_message(free_places_.back());
-      free_places_.pop_back();
+      message.to = server_;
+      message.tag = kDataTag;
+      message.user = take_place();
+      message.data = outgoing_[message.user];
     }
     require(worker_, worker_.send(burst).status, server_);
   }

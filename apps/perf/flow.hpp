@@ -34,28 +34,39 @@ class Flow {
   [[nodiscard]] std::uint64_t sent() const { return sent_; }
   /// The server's latest.
   [[nodiscard]] const Report& report() const { return report_; }
-  [[nodiscard]] std::uint64_t corrupt_echoes() const { return corrupt_echoes_; }
+  /// Echoes, replies and reads that failed verification.
+  [[nodiscard]] std::uint64_t corrupt_answers() const { return corrupt_answers_; }
   [[nodiscard]] Counters counters() const { return worker_.counters(); }
 
  private:
   static constexpr std::size_t kBurst = 256;
 
   void request(Request::Kind kind);
+  void handle(const Completion& completion);
   void handle_report();
-  void handle_echo(const Completion& completion);
+  void handle_arrival(const Arrival& arrival);
+  void check_answer(std::span<const std::byte> bytes, std::size_t size, std::uint64_t number);
   void advance();
   void ping();
   void fill_window();
-  Send next_message(std::uint64_t place);
+  std::uint32_t take_place();
+  Started start(std::uint32_t place, const Options& options);
+  [[nodiscard]] Remote remote(std::uint64_t place) const {
+    return {server_, report_.key, answers_.offset_of(place)};
+  }
+  /// Throws if it was refused, and handles it if it has already completed.
+  void follow(const Started& started);
 
   Plan plan_;
   Buffers outgoing_;
-  Buffers echo_;
+  Buffers answers_;
   Report report_;
   Worker worker_;
   Peer server_;
 
   std::vector<std::uint32_t> free_places_;
+  /// The message in each place.
+  std::vector<std::uint64_t> numbers_;
   bool running_ = false;
   bool waiting_ = false;
   bool echo_due_ = false;
@@ -63,7 +74,7 @@ class Flow {
   Clock::time_point ping_sent_;
   Histogram* round_trips_ = nullptr;
   std::uint64_t sent_ = 0;
-  std::uint64_t corrupt_echoes_ = 0;
+  std::uint64_t corrupt_answers_ = 0;
   std::array<Completion, kBurst> completions_;
   std::array<Send, kBurst> sends_;
 };

@@ -47,7 +47,9 @@ class PerfTool {
                     "In place of --peer: run the server in this process, on this link")
         ->excludes("--peer")
         ->excludes("--bare");
-    command.add_option("--api")->description("The service to use")->check(CLI::IsMember({"tag"}));
+    command.add_option("--api", api_, "The service to use")
+        ->capture_default_str()
+        ->check(CLI::IsMember(std::vector<std::string>(kApiNames.begin(), kApiNames.end())));
     command
         .add_option_function<std::string>(
             "--size", [this](const std::string& text) { size_ = parse_size(text); },
@@ -87,7 +89,7 @@ class PerfTool {
       if (server.has_failure()) {
         failure = server.take_failure();
         if (!once_) {
-          fmt::print(stderr, "tern-perf: {}\n", failure);
+          apps::tell(fmt::format("tern-perf: {}\n", failure));
         }
       }
     }
@@ -121,7 +123,17 @@ class PerfTool {
 
   void complete_trial(Test test) {
     Plan& plan = trial_.plan;
-    plan = {test, verify_ ? 1U : 0U, size_.value_or(test == Test::bw ? 1U << 20U : 32), window_};
+    const auto api =
+        static_cast<Api>(std::find(kApiNames.begin(), kApiNames.end(), api_) - kApiNames.begin());
+    const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
+    plan = {test, verify_ ? 1U : 0U, size_.value_or(api == Api::atomic ? 8 : usual_size), window_,
+            api};
+    if (api == Api::atomic && plan.size != 4 && plan.size != 8) {
+      apps::usage_error("--size: an atomic has 4 or 8 bytes");
+    }
+    if (api == Api::stream && plan.size == 0) {
+      apps::usage_error("--size: a stream needs at least one byte");
+    }
     if (std::isnan(seconds_)) {
       apps::usage_error("--seconds: not a number");
     }
@@ -132,7 +144,7 @@ class PerfTool {
     const std::uint64_t brief = (std::uint64_t{64} << 20U) / std::max<std::uint64_t>(plan.size, 1);
     if (window_ == 0) {
       plan.window =
-          std::max<std::uint64_t>(std::min(default_window(test), brief) / trial_.peers, 1);
+          std::max<std::uint64_t>(std::min(default_window(test, api), brief) / trial_.peers, 1);
     }
     const std::uint64_t most =
         std::min(plan.window_limit(), tool_.config().settings.max_operations);
@@ -154,6 +166,7 @@ class PerfTool {
   std::optional<std::uint64_t> size_;
   std::uint64_t window_ = 0;
   double seconds_ = 1;
+  std::string api_ = "tag";
   std::string bare_port_;
   std::string serve_link_;
   bool once_ = false;
@@ -164,6 +177,9 @@ class PerfTool {
 }  // namespace
 }  // namespace tern::perf
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   return tern::perf::PerfTool().run(argc, argv);
+} catch (const std::exception& error) {
+  tern::apps::tell(std::string(error.what()) + "\n");
+  return 1;
 }

@@ -21,6 +21,7 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
   const Plan& plan = trial.plan;
   Json json{{"mode", to_string(mode)},
             {"link", link},
+            {"api", kApiNames.at(static_cast<std::size_t>(plan.api))},
             {"size", plan.size},
             {"window", plan.window},
             {"peers", trial.peers},
@@ -48,8 +49,8 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
 
 void print_text(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
   const Plan& plan = trial.plan;
-  fmt::print("{} B messages, window {}, {} mode, {}\n", plan.size, plan.window, to_string(mode),
-             link);
+  fmt::print("{}, {} B, window {}, {} mode, {}\n", kApiNames.at(static_cast<std::size_t>(plan.api)),
+             plan.size, plan.window, to_string(mode), link);
   if (plan.test == Test::lat) {
     const Histogram& times = result.round_trips;
     fmt::print("half round trip: p50 {:.3f} us, p99 {:.3f} us, p99.9 {:.3f} us, mean {:.3f} us\n",

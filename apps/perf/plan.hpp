@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include <tern/tern.hpp>
@@ -12,16 +13,26 @@ inline constexpr Tag kRequestTag = 0x9e2f0001;
 inline constexpr Tag kReportTag = 0x9e2f0002;
 inline constexpr Tag kDataTag = 0x9e2f0003;
 
+/// Never sent: a receive for it ends when the connection does.
+inline constexpr Tag kGoneTag = 0x9e2f0004;
+inline constexpr HandlerId kDataHandler = 1;
+
+enum class Api : std::uint64_t { tag, am, rpc, stream, put, get, atomic };
+inline constexpr std::array kApiNames{"tag", "am", "rpc", "stream", "put", "get", "atomic"};
+
 enum class Test : std::uint32_t { lat, rate, bw };
 
 inline constexpr std::uint64_t kLargestSize = std::uint64_t{16} << 30U;
 inline constexpr std::uint64_t kLargestWindow = 16384;
 
-constexpr std::uint64_t default_window(Test test) {
+constexpr std::uint64_t default_window(Test test, Api api = Api::tag) {
   if (test == Test::lat) {
     return 1;
   }
-  return test == Test::rate ? 2048 : 8;
+  if (test == Test::bw) {
+    return 8;
+  }
+  return api == Api::tag ? 2048 : 512;
 }
 
 struct Plan {
@@ -30,6 +41,23 @@ struct Plan {
   std::uint64_t size = 0;
   /// Messages in flight.
   std::uint64_t window = 1;
+  Api api = Api::tag;
+
+  [[nodiscard]] bool uses_handler() const { return api == Api::am || api == Api::rpc; }
+  [[nodiscard]] bool is_remote_access() const { return api >= Api::put; }
+  /// Whether a round trip is a message and its echo, rather than one operation.
+  [[nodiscard]] bool is_echoed() const {
+    return test == Test::lat && api != Api::rpc && !is_remote_access();
+  }
+
+  /// The bytes that come back for each message: its echo, the start of it, or a read.
+  [[nodiscard]] std::uint64_t answer_size() const {
+    const std::uint64_t short_reply = 32;
+    if (test == Test::lat || is_remote_access()) {
+      return size;
+    }
+    return api == Api::rpc ? std::min(size, short_reply) : 0;
+  }
 
   /// The largest window whose verified buffers stay within 1 GiB.
   [[nodiscard]] std::uint64_t window_limit() const {
@@ -38,7 +66,8 @@ struct Plan {
   }
 
   [[nodiscard]] bool is_valid() const {
-    return test <= Test::bw && size <= kLargestSize && window >= 1 && window <= window_limit();
+    return test <= Test::bw && api <= Api::atomic && size <= kLargestSize && window >= 1 &&
+           window <= window_limit();
   }
 };
 
@@ -64,6 +93,8 @@ struct Report {
   std::uint64_t delivered = 0;
   std::uint64_t corrupt = 0;
   std::uint64_t retransmits = 0;
+  /// Of the session's region.
+  Key key{};
 };
 
 }  // namespace tern::perf

@@ -40,6 +40,7 @@ struct Settings {
   std::uint64_t max_peers = 4096;
   std::uint64_t max_operations = 131072;
   std::uint64_t max_injects = 4096;
+  std::uint64_t max_regions = 4096;
   std::uint64_t eager_limit = std::uint64_t{32} << 10U;
   std::uint64_t eager_budget = std::uint64_t{128} << 20U;
   std::uint64_t flight_frames = 256;
@@ -48,6 +49,8 @@ struct Settings {
 
   /// Sets one field by name from text, such as ("peer_timeout", "2s"). Throws Error.
   void set(std::string_view key, std::string_view value);
+  /// The same, from "peer_timeout=2s".
+  void set(std::string_view assignment);
 };
 
 struct Config {

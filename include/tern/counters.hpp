@@ -11,6 +11,7 @@ struct Counters {
   std::uint64_t messages_sent = 0;
   std::uint64_t messages_received = 0;
   std::uint64_t messages_unexpected = 0;
+  std::uint64_t remote_accesses = 0;
   std::uint64_t frames_sent = 0;
   std::uint64_t frames_received = 0;
   std::uint64_t frames_out_of_order = 0;
@@ -29,6 +30,7 @@ struct Counters {
   std::uint64_t dropped_no_connection = 0;
   std::uint64_t dropped_duplicate = 0;
   std::uint64_t dropped_out_of_window = 0;
+  std::uint64_t dropped_late = 0;
 
   // These count for the link's queue, which several workers may share.
   std::uint64_t link_arp_replies = 0;

@@ -1,6 +1,7 @@
 // The values that pass between an application and its worker.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -28,6 +29,7 @@ enum class Peer : std::uint64_t {};
 /// As a receive's source: any peer. In a flush: all of them.
 inline constexpr Peer kAnyPeer{};
 
+/// The plain forms of a tagged send and receive, which can be posted in bursts.
 struct Send {
   Peer to{};
   Tag tag = 0;
@@ -54,19 +56,69 @@ struct Posted {
   Status status = Status::ok;
 };
 
-enum class OperationKind : std::uint8_t { send, receive, flush, close };
+/// A message that has been taken out of matching, and waits to be received or discarded.
+enum class Claim : std::uint64_t {};
+inline constexpr Claim kNoClaim{};
+
+/// Bytes that the application reads in Tern's own buffers, until Worker::release.
+enum class Loan : std::uint64_t {};
+inline constexpr Loan kNoLoan{};
+
+enum class OperationKind : std::uint8_t {
+  send,
+  receive,
+  flush,
+  close,
+  probe,
+  claim,
+  active_message,
+  call,
+  reply,
+  stream_send,
+  stream_close,
+  stream_receive,
+  stream_borrow,
+  put,
+  get,
+  atomic,
+};
+
+/// How far an operation got. This matters when it was cancelled, timed out or lost its peer.
+enum class Delivery : std::uint8_t {
+  delivered,
+  /// It had no effect: nothing left, or no message was taken.
+  not_sent,
+  /// The peer may or may not have it; a receive has used up a message, and has only part of it.
+  unknown,
+};
 
 /// The end of one accepted operation.
 struct Completion {
   std::uint64_t user = 0;
   /// The message's tag.
   Tag tag = 0;
-  /// The message's whole length, also when it was truncated.
+  /// The whole length of the message or reply, also when it was truncated. For a stream, the bytes
+  /// that went in or came out.
   std::uint64_t length = 0;
   /// The other end. For a flush of all peers, one that failed, else kAnyPeer.
   Peer peer{};
+  /// The message's immediate data, or what an atomic found.
+  std::uint64_t value = 0;
+  /// See claim() and loan().
+  std::uint64_t handle = 0;
   OperationKind kind = OperationKind::send;
   Status status = Status::ok;
+  Delivery delivery = Delivery::delivered;
+  bool has_immediate_data = false;
+
+  /// After a claim that succeeded.
+  [[nodiscard]] Claim claim() const { return Claim{handle}; }
+
+  /// After a stream borrow that succeeded.
+  [[nodiscard]] Loan loan() const { return Loan{handle}; }
+  [[nodiscard]] std::span<const std::byte> borrowed() const {
+    return {std::bit_cast<const std::byte*>(value), length};
+  }
 };
 
 enum class CloseMode : std::uint8_t {

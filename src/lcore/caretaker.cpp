@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 
 #include "lcore/eal.hpp"
+#include "lcore/idler.hpp"
 
 namespace tern::lcore {
 namespace {
@@ -45,11 +47,15 @@ void Caretaker::run() {
   std::unique_lock lock(mutex_);
   Time worked_at{};
   while (!stop_) {
+    bool worked = hurried_.exchange(false);
+    bool sleepers = false;
     for (Charge& charge : charges_) {
-      worked_at = tend(charge) ? clock_.now() : worked_at;
+      worked |= tend(charge);
+      sleepers |= charge.station->has_sleepers();
     }
-    if (clock_.now() - worked_at > kStayAwakeFor) {
-      wake_.wait_for(lock, tick_);
+    worked_at = worked ? clock_.now() : worked_at;
+    if (const Duration idle_for = clock_.now() - worked_at; idle_for > kStayAwakeFor) {
+      wake_.wait_for(lock, sleepers ? std::min(tick_, Idler::nap_after(idle_for)) : tick_);
     } else {
       lock.unlock();
       std::this_thread::yield();
@@ -64,7 +70,8 @@ bool Caretaker::tend(Charge& charge) const {
   if (station.polls() != charge.polls) {
     charge = {&station, station.polls(), now};
   }
-  if (now - charge.active_at < tick_ / 2 || station.baton().runner_is_waiting()) {
+  if ((now - charge.active_at < tick_ / 2 && !station.has_sleepers()) ||
+      station.baton().runner_is_waiting()) {
     return false;
   }
   const std::lock_guard hold(station.baton());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -22,6 +23,12 @@ class Caretaker {
   /// The station must outlive the caretaker.
   void watch(Station& station);
 
+  /// A worker is about to sleep on its descriptor. A call that is missed costs one tick.
+  void hurry() {
+    hurried_ = true;
+    wake_.notify_one();
+  }
+
  private:
   struct Charge {
     Station* station;
@@ -38,6 +45,7 @@ class Caretaker {
   std::mutex mutex_;
   std::condition_variable wake_;
   bool stop_ = false;
+  std::atomic<bool> hurried_{false};
   std::vector<Charge> charges_;
   std::thread thread_;
 };

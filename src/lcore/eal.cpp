@@ -7,7 +7,9 @@
 #include <rte_lcore.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <mutex>
 #include <utility>
 
@@ -56,10 +58,15 @@ void start(const std::vector<std::string>& args) {
   set_own_affinity(affinity);
   owner = result < 0 ? Owner::gone : Owner::tern;
   if (result < 0) {
-    throw Error(Status::system_error,
-                fmt::format("cannot start the EAL ({}); its own messages say more. Without "
-                            "root or hugepages, add --no-huge --no-pci --no-shconf -m 256",
-                            rte_strerror(error)));
+    // The EAL prints its usage to stdout, and our message should come after it.
+    std::ignore = std::fflush(stdout);
+    const bool wants_hugepages = std::ranges::find(args, "--no-huge") == args.end();
+    throw Error(
+        Status::system_error,
+        fmt::format("cannot start the EAL ({}); its own messages say more{}", rte_strerror(error),
+                    wants_hugepages ? ". Without root or hugepages, add --no-huge --no-pci "
+                                      "--no-shconf -m 256"
+                                    : ""));
   }
 }
 

@@ -6,12 +6,20 @@
 #include "pmd_glue/faulty_queue.hpp"
 
 namespace tern::lcore {
+namespace {
+
+std::size_t timers_for(const transport::Options& options) {
+  return options.settings.max_peers + options.settings.max_operations;
+}
+
+}  // namespace
 
 Engine::Engine(link::Link& link)
     : link_(link),
       quick_polls_(link.shape().quick_polls),
       batch_(link.pool(), link.shape().burst, link.shape().header_bytes),
-      scheduler_(batch_) {}
+      scheduler_(batch_),
+      allowance_{link.pool().get()->size / 4} {}
 
 std::unique_ptr<Engine> Engine::open(link::Link& link, const Faults& faults) {
   std::unique_ptr<Engine> engine(new Engine(link));
@@ -27,9 +35,9 @@ messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport:
   options.link = link_.shape().traits;
   options.port = queue_->bind(options.port);
   try {
-    auto endpoint = std::make_unique<messaging::Endpoint>(options, scheduler_, random);
-    scheduler_.reserve(std::bit_ceil(most_connections_ + options.settings.max_peers));
-    most_connections_ += options.settings.max_peers;
+    auto endpoint = std::make_unique<messaging::Endpoint>(options, scheduler_, random, allowance_);
+    scheduler_.reserve(std::bit_ceil(most_timers_ + timers_for(options)));
+    most_timers_ += timers_for(options);
     return *(endpoints_[options.port] = std::move(endpoint));
   } catch (...) {
     queue_->unbind(options.port);
@@ -41,7 +49,7 @@ void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
   // Its last frames need its port.
   transmit();
   const std::uint16_t port = endpoint.options().port;
-  most_connections_ -= endpoint.options().settings.max_peers;
+  most_timers_ -= timers_for(endpoint.options());
   recent_ = nullptr;
   endpoints_.erase(port);
   queue_->unbind(port);

@@ -65,9 +65,10 @@ class Engine {
   std::unique_ptr<link::Queue> queue_;
   TransmitBatch batch_;
   transport::Scheduler scheduler_;
+  messaging::MbufAllowance allowance_;
   /// The endpoint that the latest frame was for.
   messaging::Endpoint* recent_ = nullptr;
-  std::size_t most_connections_ = 0;
+  std::size_t most_timers_ = 0;
   std::unordered_map<std::uint16_t, std::unique_ptr<messaging::Endpoint>> endpoints_;
 };
 

@@ -15,6 +15,10 @@ constexpr int kIdleTimePerSleep = 16;
 
 }  // namespace
 
+Duration Idler::nap_after(Duration idle_for) {
+  return std::min(idle_for / kIdleTimePerSleep, kLongestSleep);
+}
+
 bool Idler::look(bool worked) {
   const Time now = clock_.now();
   started_ = std::min(started_, now);
@@ -32,8 +36,7 @@ bool Idler::look(bool worked) {
     std::this_thread::yield();
     crowded_ = clock_.now() - now > kLateYield;
   } else {
-    std::this_thread::sleep_for(
-        std::min({idle_for / kIdleTimePerSleep, kLongestSleep, timeout_ - (now - started_)}));
+    std::this_thread::sleep_for(std::min(nap_after(idle_for), timeout_ - (now - started_)));
   }
   return true;
 }

@@ -32,6 +32,8 @@ class Idler {
     return --polls_to_look_ != 0 || look(worked);
   }
 
+  static Duration nap_after(Duration idle_for);
+
  private:
   static constexpr std::uint32_t kPollsPerLook = 8;
   static constexpr Duration kShortWait = std::chrono::microseconds(100);

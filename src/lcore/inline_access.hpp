@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lcore/access.hpp"
+#include "lcore/caretaker.hpp"
 #include "lcore/station.hpp"
 
 namespace tern::lcore {
@@ -8,23 +9,31 @@ namespace tern::lcore {
 /// Inline mode: the worker's own calls turn the engine.
 class InlineAccess final : public Access {
  public:
-  InlineAccess(Station& station, messaging::Endpoint& endpoint)
-      : station_(station), engine_(station.engine()), endpoint_(endpoint) {}
+  InlineAccess(Station& station, messaging::Endpoint& endpoint, Caretaker& caretaker)
+      : station_(station), engine_(station.engine()), endpoint_(endpoint), caretaker_(caretaker) {}
 
   void send(std::span<const Send> burst) override;
   std::size_t inject(std::span<const Send> burst) override;
   void receive(std::span<const Receive> burst) override;
-  void control(const Control& control) override;
-  Polled poll(std::span<Completion> out, bool waiting) override;
+  Start start(const messaging::Command& command, Completion* immediate) override;
+  void act(const messaging::Action& action) override;
+  void take_back(std::size_t arrivals, std::span<void* const> holds) override;
+  Polled poll(std::span<Completion> out, std::span<messaging::Notice> notices,
+              bool waiting) override;
+  bool arm() override;
+  void disarm() override;
+  bool deliver() override;
 
  private:
   template <class Post>
-  std::size_t post_sends(std::span<const Send> burst, Post post);
+  auto post_sends(bool lone, Post post);
+  Start start_control(const messaging::Command& command, Completion* immediate);
   bool transmit_if_ready();
 
   Station& station_;
   Engine& engine_;
   messaging::Endpoint& endpoint_;
+  Caretaker& caretaker_;
   bool sent_since_poll_ = false;
   std::uint64_t prompt_sends_ = 0;
 };

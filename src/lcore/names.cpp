@@ -1,5 +1,7 @@
 // The names of statuses, modes and counters.
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
@@ -8,43 +10,56 @@
 namespace tern {
 
 std::string_view to_string(Status status) noexcept {
-  switch (status) {
-    case Status::ok:
-      return "ok";
-    case Status::try_again:
-      return "too many operations are outstanding; poll and try again";
-    case Status::truncated:
-      return "the message is longer than the buffer";
-    case Status::closed:
-      return "closed by this worker";
-    case Status::close_timed_out:
-      return "close_timeout ran out before everything was confirmed";
-    case Status::peer_unreachable:
-      return "the peer is unreachable";
-    case Status::peer_closed:
-      return "the peer closed the connection";
-    case Status::peer_reset:
-      return "the peer restarted or dropped the connection";
-    case Status::peer_refused:
-      return "the peer refused the connection: it is at max_peers, or closing";
-    case Status::version_mismatch:
-      return "no wire version in common";
-    case Status::protocol_error:
-      return "the protocol was broken";
-    case Status::invalid_peer:
-      return "the peer handle is not one of this worker's";
-    case Status::invalid_buffer:
-      return "the buffer is null but its size is not 0";
-    case Status::inject_too_long:
-      return "the data is longer than kMaxInject; use send";
-    case Status::too_many_peers:
-      return "max_peers are already in use";
-    case Status::invalid_argument:
-      return "invalid argument";
-    case Status::system_error:
-      return "system error";
-  }
-  return "unknown status";
+  static constexpr auto kTexts = std::to_array<std::pair<Status, std::string_view>>({
+      {Status::ok, "ok"},
+      {Status::try_again, "too many operations are outstanding; poll and try again"},
+      {Status::truncated, "the message is longer than the buffer"},
+      {Status::no_match, "no message matches"},
+      {Status::end_of_stream, "the stream has ended"},
+      {Status::cancelled, "cancelled"},
+      {Status::timed_out, "the timeout passed"},
+      {Status::datatype_failed, "a packer or copier failed"},
+      {Status::abandoned, "the peer abandoned the operation"},
+      {Status::unknown_handler, "the peer has no handler with that id"},
+      {Status::declined, "the peer's handler declined the data"},
+      {Status::bad_key, "no region has that key"},
+      {Status::access_denied, "the region lacks that right"},
+      {Status::out_of_bounds, "the access reaches outside the region"},
+      {Status::misaligned, "the atomic's address is not a multiple of its size"},
+      {Status::closed, "closed by this worker"},
+      {Status::close_timed_out, "close_timeout ran out before everything was confirmed"},
+      {Status::peer_unreachable, "the peer is unreachable"},
+      {Status::path_broken,
+       "the peer answers, but some frames never reach it; is mtu too large for the path?"},
+      {Status::peer_closed, "the peer closed the connection"},
+      {Status::peer_reset, "the peer restarted or dropped the connection"},
+      {Status::peer_refused, "the peer refused the connection: it is at max_peers, or closing"},
+      {Status::version_mismatch, "no wire version in common"},
+      {Status::protocol_error, "the protocol was broken"},
+      {Status::invalid_peer, "the peer handle does not name one peer of this worker"},
+      {Status::invalid_buffer, "the buffer is null, too large, or has a bad packer or memory kind"},
+      {Status::inject_too_long, "the data is longer than kMaxInject; use send"},
+      {Status::header_too_long, "the header is longer than kMaxHeader"},
+      {Status::invalid_handler, "the handler id is not below kMaxHandlers"},
+      {Status::invalid_option, "an option does not apply to this operation"},
+      {Status::invalid_request,
+       "the request is still in use, was released, or has no operation of this worker"},
+      {Status::invalid_claim, "the claim was never made, or is used up"},
+      {Status::invalid_loan, "the loan was never made, or is already released"},
+      {Status::invalid_caller, "the caller is not from a call, or has had its reply"},
+      {Status::invalid_atomic, "the atomic has an unknown operation, or is not of 4 or 8 bytes"},
+      {Status::invalid_element_size,
+       "the buffer does not hold a whole number of elements, one or more"},
+      {Status::stream_closed, "this worker has closed its stream to the peer"},
+      {Status::in_callback, "this cannot be called from a callback or handler"},
+      {Status::too_many_peers, "max_peers are already in use"},
+      {Status::invalid_argument, "invalid argument"},
+      {Status::system_error, "system error"},
+  });
+  static_assert(kTexts.size() == static_cast<std::size_t>(Status::system_error) + 1,
+                "a status is missing");
+  const auto* found = std::ranges::find(kTexts, status, &decltype(kTexts)::value_type::first);
+  return found != kTexts.end() ? found->second : "unknown status";
 }
 
 std::string_view to_string(Mode mode) noexcept {
@@ -64,6 +79,7 @@ std::span<const CounterField> counter_fields() noexcept {
       {"messages_sent", &Counters::messages_sent},
       {"messages_received", &Counters::messages_received},
       {"messages_unexpected", &Counters::messages_unexpected},
+      {"remote_accesses", &Counters::remote_accesses},
       {"frames_sent", &Counters::frames_sent},
       {"frames_received", &Counters::frames_received},
       {"frames_out_of_order", &Counters::frames_out_of_order},
@@ -81,6 +97,7 @@ std::span<const CounterField> counter_fields() noexcept {
       {"dropped_no_connection", &Counters::dropped_no_connection},
       {"dropped_duplicate", &Counters::dropped_duplicate},
       {"dropped_out_of_window", &Counters::dropped_out_of_window},
+      {"dropped_late", &Counters::dropped_late},
       {"link_arp_replies", &Counters::link_arp_replies},
       {"link_echo_replies", &Counters::link_echo_replies},
       {"link_dropped_foreign", &Counters::link_dropped_foreign},

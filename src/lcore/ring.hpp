@@ -59,6 +59,17 @@ class Ring {
     return count;
   }
 
+  /// For the consumer.
+  [[nodiscard]] bool empty() {
+    rte_ring_zc_data slots;
+    const unsigned count =
+        rte_ring_dequeue_zc_burst_elem_start(ring_.get(), sizeof(T), 1, &slots, nullptr);
+    if (count != 0) {
+      rte_ring_dequeue_zc_elem_finish(ring_.get(), 0);
+    }
+    return count == 0;
+  }
+
   /// Takes what is there, up to the size of `out`.
   [[nodiscard]] std::size_t pop(std::span<T> out) {
     rte_ring_zc_data slots;

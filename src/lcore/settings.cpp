@@ -103,8 +103,9 @@ constexpr std::array kSettings{
     Setting{"max_peers", &Settings::max_peers, 1, kMebi},
     Setting{"max_operations", &Settings::max_operations, 1, 64 * kMebi},
     Setting{"max_injects", &Settings::max_injects, 1, kMebi},
+    Setting{"max_regions", &Settings::max_regions, 1, 64 * kKibi},
     Setting{"eager_limit", &Settings::eager_limit, 0, kMebi},
-    Setting{"eager_budget", &Settings::eager_budget, 64 * kKibi, 64 * kGibi},
+    Setting{"eager_budget", &Settings::eager_budget, 64 * kKibi, 16 * kGibi},
     Setting{"flight_frames", &Settings::flight_frames, 1, wire::kLargestWindow},
     Setting{"window_frames", &Settings::window_frames, 64, wire::kLargestWindow, true},
     Setting{"send_frames", &Settings::send_frames, 64, 16 * kMebi},
@@ -123,6 +124,11 @@ void Settings::set(std::string_view key, std::string_view value) {
                 fmt::format("unknown setting {}; the settings are {}", link::quoted(key), names));
   }
   setting->put(*this, setting->checked(parse_quantity(value, setting->units()), value));
+}
+
+void Settings::set(std::string_view assignment) {
+  const std::size_t equals = std::min(assignment.find('='), assignment.size());
+  set(assignment.substr(0, equals), assignment.substr(std::min(equals + 1, assignment.size())));
 }
 
 void lcore::check_settings(const Settings& settings) {

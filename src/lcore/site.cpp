@@ -8,6 +8,7 @@
 
 #include "lcore/eal.hpp"
 #include "lcore/inline_access.hpp"
+#include "lcore/mailbox.hpp"
 #include "lcore/settings.hpp"
 #include "pmd_glue/faulty_queue.hpp"
 
@@ -80,31 +81,29 @@ Site::Place& Site::choose_place() {
   return open_station() ? places_.back() : places_.front();
 }
 
-Site::Seat Site::attach(std::uint16_t port) {
+void Site::attach(Seat& seat, std::uint16_t port) {
   static SystemRandom random;
   const std::lock_guard lock(mutex_);
   Place& place = choose_place();
   Station& station = *place.station;
   const auto paused = station.pause();
-  Seat seat{&station,
-            &station.engine().add_endpoint({.settings = config_.settings, .port = port}, random),
-            nullptr};
+  seat.station = &station;
+  seat.endpoint =
+      &station.engine().add_endpoint({.settings = config_.settings, .port = port}, random);
   try {
-    if (mode() == Mode::dedicated) {
-      auto mailbox = std::make_unique<Mailbox>(*seat.endpoint);
-      station.add(*mailbox);
-      seat.access = std::move(mailbox);
-    } else {
+    if (caretaker_) {
       adopt_thread();
-      seat.access = std::make_unique<InlineAccess>(station, *seat.endpoint);
+      seat.access = std::make_unique<InlineAccess>(station, *seat.endpoint, *caretaker_);
+    } else {
+      seat.access = std::make_unique<Mailbox>(*seat.endpoint);
     }
+    station.add(*seat.access);
   } catch (...) {
     station.engine().remove_endpoint(*seat.endpoint);
     throw;
   }
   ++place.workers;
   station.baton().share(mode() == Mode::inlined && place.workers > 1);
-  return seat;
 }
 
 void Site::detach(const Seat& seat) {

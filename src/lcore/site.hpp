@@ -30,16 +30,22 @@ class Site {
   [[nodiscard]] const Settings& settings() const { return config_.settings; }
   [[nodiscard]] Address address() const { return link_->shape().address; }
 
-  /// One worker's place.
-  struct Seat {
+  /// One worker's place, for as long as this exists.
+  class Seat {
+   public:
+    /// Throws Error.
+    Seat(Site& site, std::uint16_t port) : site_(site) { site.attach(*this, port); }
+    ~Seat() { site_.detach(*this); }
+    Seat(const Seat&) = delete;
+    Seat& operator=(const Seat&) = delete;
+
     Station* station = nullptr;
     messaging::Endpoint* endpoint = nullptr;
     std::unique_ptr<Access> access;
-  };
 
-  /// Throws Error.
-  Seat attach(std::uint16_t port);
-  void detach(const Seat& seat);
+   private:
+    Site& site_;
+  };
 
  private:
   struct Place {
@@ -47,6 +53,8 @@ class Site {
     std::size_t workers = 0;
   };
 
+  void attach(Seat& seat, std::uint16_t port);
+  void detach(const Seat& seat);
   bool open_station();
   Place& choose_place();
 

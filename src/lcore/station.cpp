@@ -11,8 +11,8 @@ std::unique_lock<Baton> Station::pause() {
 bool Station::run_commands(Time now) {
   engine_->set_time(now);
   bool worked = false;
-  for (Mailbox* mailbox : mailboxes_) {
-    worked |= mailbox->run_commands(scratch_);
+  for (Access* access : accesses_) {
+    worked |= access->run_commands(scratch_);
   }
   return worked;
 }
@@ -21,8 +21,8 @@ bool Station::turn() {
   const Time time = now();
   bool worked = run_commands(time);
   worked |= engine_->turn(time);
-  for (Mailbox* mailbox : mailboxes_) {
-    worked |= mailbox->deliver_completions();
+  for (Access* access : accesses_) {
+    worked |= access->deliver();
   }
   return worked;
 }

@@ -6,15 +6,15 @@
 #include <mutex>
 #include <vector>
 
+#include "lcore/access.hpp"
 #include "lcore/baton.hpp"
 #include "lcore/clock.hpp"
 #include "lcore/engine.hpp"
-#include "lcore/mailbox.hpp"
 
 namespace tern::lcore {
 
-/// An engine with what threads need to share it: its baton, its clock and its workers' mailboxes.
-/// Everything but baton(), polls() and pause() needs the baton.
+/// An engine with what threads need to share it: its baton, its clock and its workers' Accesses.
+/// Everything but baton(), pause() and the counts that the caretaker reads needs the baton.
 class Station {
  public:
   explicit Station(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
@@ -29,12 +29,16 @@ class Station {
   /// One turn of commands, protocol and completions. Returns whether there was anything to do.
   bool turn();
 
-  void add(Mailbox& mailbox) { mailboxes_.push_back(&mailbox); }
-  void remove(const Access* access) { std::erase(mailboxes_, access); }
+  void add(Access& access) { accesses_.push_back(&access); }
+  void remove(const Access* access) { std::erase(accesses_, access); }
 
   /// A count of inline polls, by which the caretaker sees that the application is still there.
   [[nodiscard]] std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
   void note_poll() { polls_.store(polls() + 1, std::memory_order_relaxed); }
+
+  /// Inline workers that may be asleep on their descriptors, and so depend on the caretaker.
+  [[nodiscard]] bool has_sleepers() const { return sleepers_.load(std::memory_order_relaxed) != 0; }
+  void note_sleepers(int change) { sleepers_ += change; }
 
  private:
   bool run_commands(Time now);
@@ -42,9 +46,10 @@ class Station {
   Baton baton_;
   Clock clock_;
   std::atomic<std::uint64_t> polls_{0};
+  std::atomic<int> sleepers_{0};
   std::unique_ptr<Engine> engine_;
-  std::vector<Mailbox*> mailboxes_;
-  alignas(mem::kCacheLine) Mailbox::Scratch scratch_;
+  std::vector<Access*> accesses_;
+  alignas(mem::kCacheLine) Access::Scratch scratch_;
 };
 
 }  // namespace tern::lcore

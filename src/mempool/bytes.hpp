@@ -28,15 +28,20 @@ void store(std::byte* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
 }
 
+[[gnu::always_inline]] inline void store_pair(std::byte* to, std::uint64_t first,
+                                              std::uint64_t second) {
+  using TwoWords [[gnu::vector_size(16)]] = std::uint64_t;
+  const TwoWords pair{first, second};
+  std::memcpy(to, &pair, sizeof pair);
+}
+
 /// Like store(), for a T of whole words that was just put together and will soon be copied on. A
 /// load that spans several recent stores stalls, so this stores from registers, as copy() loads.
 template <class T>
 [[gnu::always_inline]] inline void store_words(std::byte* to, const T& value) {
-  using TwoWords [[gnu::vector_size(16)]] = std::uint64_t;
   const auto words = std::bit_cast<std::array<std::uint64_t, sizeof(T) / 8>>(value);
   for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
-    const TwoWords pair{words[i], words[i + 1]};
-    std::memcpy(to + (8 * i), &pair, sizeof pair);
+    store_pair(to + (8 * i), words[i], words[i + 1]);
   }
   if (words.size() % 2 != 0) {
     store(to + sizeof(T) - 8, words.back());

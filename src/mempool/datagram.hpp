@@ -50,6 +50,8 @@ struct Incoming {
   mem::Bytes frame;
   Address from;
   std::uint16_t to_port = 0;
+  /// The mbuf that holds the frame, if one does.
+  rte_mbuf* mbuf = nullptr;
 };
 
 /// Frames that have been built and that the link has not yet taken.

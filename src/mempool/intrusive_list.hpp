@@ -9,6 +9,14 @@ struct Hook {
   Hook* previous = nullptr;
 };
 
+/// A Hook that costs nothing to construct, for a role whose lists are never asked is_linked().
+template <class Role>
+  requires Role::kUncleared
+struct Hook<Role> {
+  Hook* next;
+  Hook* previous;
+};
+
 /// A doubly linked list of objects that it does not own. Nothing allocates.
 template <class T, class Role = void>
 class List {
@@ -68,6 +76,7 @@ class List {
   /// Takes `object` out of whichever list of this role holds it.
   static void remove(T& object) {
     Node& node = object;
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): lists are circular.
     join(*node.previous, *node.next);
     node.next = nullptr;
   }

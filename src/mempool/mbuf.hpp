@@ -11,7 +11,7 @@
 
 namespace tern::mem {
 
-/// Sole owner of one single-segment mbuf, or of none.
+/// Owns one single-segment mbuf, or of none.
 class Mbuf {
  public:
   Mbuf() = default;
@@ -27,7 +27,14 @@ class Mbuf {
     }
   }
 
+  /// A further owner of an mbuf, which nobody may then change.
+  static Mbuf share(rte_mbuf* mbuf) {
+    rte_mbuf_refcnt_update(mbuf, 1);
+    return Mbuf(mbuf);
+  }
+
   explicit operator bool() const { return mbuf_ != nullptr; }
+  [[nodiscard]] rte_mbuf* get() const { return mbuf_; }
   [[nodiscard]] rte_mbuf* release() { return std::exchange(mbuf_, nullptr); }
 
   [[nodiscard]] std::byte* data() const { return rte_pktmbuf_mtod(mbuf_, std::byte*); }

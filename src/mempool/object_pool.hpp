@@ -23,6 +23,10 @@ class BlockPool {
         region_(block_bytes * capacity),
         block_bytes_(block_bytes) {}
 
+  ~BlockPool() { ASAN_UNPOISON_MEMORY_REGION(region_.data(), touched_ * block_bytes_); }
+  BlockPool(const BlockPool&) = delete;
+  BlockPool& operator=(const BlockPool&) = delete;
+
   /// Null when every block is taken.
   [[nodiscard]] void* take() {
     if (top_ == free_.data()) [[unlikely]] {
@@ -41,7 +45,7 @@ class BlockPool {
   [[nodiscard]] std::size_t in_use() const {
     return touched_ - static_cast<std::size_t>(top_ - free_.data());
   }
-  [[nodiscard]] const std::byte* base() const { return region_.data(); }
+  [[nodiscard]] std::byte* base() const { return region_.data(); }
 
  private:
   [[gnu::noinline]] void* take_fresh() {
@@ -74,6 +78,9 @@ class ObjectPool {
 
   [[nodiscard]] std::uint32_t index_of(const T* object) const {
     return static_cast<std::uint32_t>(object - reinterpret_cast<const T*>(blocks_.base()));
+  }
+  [[nodiscard]] T* at(std::uint32_t index) const {
+    return reinterpret_cast<T*>(blocks_.base()) + index;
   }
   [[nodiscard]] std::size_t in_use() const { return blocks_.in_use(); }
 

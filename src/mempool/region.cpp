@@ -1,7 +1,6 @@
 #include "mempool/region.hpp"
 
 #include <fmt/core.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <tern/status.hpp>
@@ -21,7 +20,6 @@ Region::Region(std::size_t bytes)
 }
 
 Region::~Region() {
-  ASAN_UNPOISON_MEMORY_REGION(data_, bytes_);
   munmap(data_, bytes_);
 }
 

@@ -12,8 +12,8 @@ namespace tern::link {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number value{};
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, value);
+  const char* end = text.end();
+  const std::from_chars_result result = std::from_chars(text.begin(), end, value);
   return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
 }
 

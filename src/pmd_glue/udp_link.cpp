@@ -206,7 +206,7 @@ class UdpQueue final : public Queue {
     reader_.start_burst();
     if (sockets_.size() == 1) {
       reader_.read(*sockets_.begin()->second, UdpReader::kBuffers);
-    } else if (!sockets_.empty()) {
+    } else if (watcher_) {
       std::array<epoll_event, UdpReader::kBuffers> events{};
       const auto ready = static_cast<std::size_t>(
           std::max(0, epoll_wait(watcher_->get(), events.data(), events.size(), 0)));

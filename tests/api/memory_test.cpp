@@ -38,6 +38,12 @@ TEST_P(Memory, TheDataPathAllocatesNothing) {
   const Buffer message(200'000);
   Buffer arrived(message.size());
   Completion done;
+  Buffer region(message.size());
+  const Key key = b().register_region(region, {true, true});
+  auto reply = [&](Arrival& call) {
+    accept(b().reply(call.caller, {}, {.level = Level::reusable}));
+  };
+  b().set_handler(1, reply);
   const std::uint64_t before = allocations;
   for (const std::size_t size : {0U, 32U, 5000U, 200'000U, 32U, 30'000U}) {
     ASSERT_EQ(a().send({to_b, 1, std::span(message).first(size)}), Status::ok);
@@ -46,7 +52,25 @@ TEST_P(Memory, TheDataPathAllocatesNothing) {
     ASSERT_EQ(b().wait({&done, 1}, kPatience), 1U);
     ASSERT_EQ(a().wait({&done, 1}, kPatience), 1U);
   }
+  for (const std::size_t size : {8U, 5000U, 200'000U}) {
+    const auto data = std::span(message).first(size);
+    const auto back = std::span(arrived).first(size);
+    Request request;
+    const Options options{.request = &request, .timeout = kPatience};
+    const auto run = [&](const Started& started) {
+      accept(started);
+      while (!a().test(request)) {
+        b().wait({}, 50us);
+      }
+      EXPECT_EQ(request.result().status, Status::ok);
+    };
+    run(a().put({to_b, key}, data, options));
+    run(a().get({to_b, key}, back, options));
+    run(a().stream_send(to_b, data, options));
+    run(a().call(to_b, 1, {}, {}, back, options));
+  }
   EXPECT_EQ(allocations, before);
+  b().deregister_region(key);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Memory, every_variant(), name_of);

@@ -65,10 +65,10 @@ TEST_P(Threads4, WorkersOfOneContextRunSideBySide) {
                    .settings = {.caretaker_tick = 200us}});
   std::array workers{TestWorker(context), TestWorker(context), TestWorker(context),
                      TestWorker(context)};
-  std::vector<std::jthread> threads;
+  std::array<std::jthread, 4> threads;
   for (std::size_t i = 0; i < workers.size(); ++i) {
-    threads.emplace_back(pass_along, std::ref(workers.at(i)),
-                         workers.at((i + 1) % workers.size()).address());
+    threads.at(i) = std::jthread(pass_along, std::ref(workers.at(i)),
+                                 workers.at((i + 1) % workers.size()).address());
   }
   // Meanwhile, workers come and go.
   for (int i = 0; i < 20; ++i) {

@@ -4,18 +4,19 @@
 
 namespace tern::test {
 
-bool TestWorker::collect(std::chrono::nanoseconds timeout) {
+using Clock = std::chrono::steady_clock;
+
+void TestWorker::collect(std::chrono::nanoseconds timeout) {
   std::array<Completion, 64> some;
   const std::size_t count = wait(some, timeout);
   for (const Completion& completion : std::span(some).first(count)) {
     seen_.emplace(completion.user, completion);
   }
-  return count != 0;
 }
 
 Completion TestWorker::await(std::uint64_t user) {
-  while (!seen_.contains(user)) {
-    if (!collect(kPatience)) {
+  for (const auto start = Clock::now(); !seen_.contains(user); collect(kPatience)) {
+    if (Clock::now() - start > kPatience) {
       ADD_FAILURE() << "operation " << user << " did not complete";
       return {.status = Status::try_again};
     }
@@ -34,6 +35,13 @@ void TwoWorkers::open(const Settings& settings, const Faults& faults) {
     workers_.emplace_back(contexts_.emplace_back(config));
   }
   to_b = a().connect(b().address());
+}
+
+void TwoWorkers::serve_until(const std::function<bool()>& done) {
+  for (const auto start = Clock::now(); !done(); a().poll()) {
+    ASSERT_LT(Clock::now() - start, kPatience);
+    b().wait({}, 50us);
+  }
 }
 
 void TwoWorkers::transfer(std::size_t size) {

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -39,10 +41,36 @@ class TestWorker : public Worker {
   void collect() { collect(0s); }
 
  private:
-  bool collect(std::chrono::nanoseconds timeout);
+  void collect(std::chrono::nanoseconds timeout);
 
   std::multimap<std::uint64_t, Completion> seen_;
 };
+
+inline void accept(const Started& started) {
+  EXPECT_EQ(started.status, Status::ok);
+}
+
+/// A request that can stand for the options that name it.
+class TestRequest : public Request {
+ public:
+  explicit TestRequest(Worker& worker) : worker_(worker) {}
+
+  operator Options() { return {.request = this}; }
+  /// Waits for it.
+  Status status() { return worker_.wait(*this, kPatience); }
+
+ private:
+  Worker& worker_;
+};
+
+/// Starts an operation with `start(options)`, and waits for it.
+template <class Start>
+Completion finish(Worker& worker, Start start) {
+  TestRequest request(worker);
+  accept(start(request));
+  EXPECT_NE(request.status(), Status::try_again);
+  return request.result();
+}
 
 /// Workers `a` and `b`, in contexts of their own, for each link and mode.
 class TwoWorkers : public testing::TestWithParam<Variant> {
@@ -52,11 +80,25 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
   /// Sends a message from `a` to `b`, and checks that it arrives.
   void transfer(std::size_t size);
 
+  /// Polls both workers until `done` holds.
+  void serve_until(const std::function<bool()>& done);
+
+  /// Like finish() on `a`, while `b` runs its handlers.
+  template <class Start>
+  Completion serve(Start start) {
+    TestRequest request(a());
+    accept(start(request));
+    serve_until([&] { return !request.pending(); });
+    return request.result();
+  }
+
   [[nodiscard]] Context& context(unsigned end) { return contexts_.at(end); }
   TestWorker& a() { return workers_.at(0); }
   TestWorker& b() { return workers_.at(1); }
 
   Peer to_b{};
+  /// For buffers that must outlive the workers.
+  std::deque<Buffer> messages;
 
  private:
   std::unique_ptr<RingPortPair> ports_;

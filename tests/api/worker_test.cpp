@@ -145,6 +145,7 @@ TEST_P(Api, ClosingOnePeerDrainsItAndAllowsANewConnection) {
   Buffer arrived(message.size());
   ASSERT_EQ(a().send({to_b, 1, message, 1}), Status::ok);
   ASSERT_EQ(a().close(to_b, CloseMode::drain, 2), Status::ok);
+  EXPECT_EQ(a().send({to_b}), Status::closed);
   ASSERT_EQ(b().receive({.tag = 1, .buffer = arrived}), Status::ok);
   EXPECT_EQ(a().status_of(2), Status::ok);
   EXPECT_EQ(a().status_of(1), Status::ok);
@@ -169,7 +170,7 @@ TEST_P(Api, ClosingAWorkerEndsEachOperationOnce) {
   EXPECT_EQ(left[0].status, Status::close_timed_out);
   EXPECT_EQ(left[1].status, Status::closed);
   EXPECT_EQ(a().receive({.tag = 9}), Status::closed);
-  EXPECT_EQ(a().wait(left, 1ms), 0U);
+  EXPECT_EQ(a().wait(left), 0U);
 }
 
 TEST_P(Api, AnAbsentPeerIsUnreachableNotBusy) {

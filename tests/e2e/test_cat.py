@@ -86,6 +86,30 @@ def test_a_killed_peer_is_an_error_not_an_end_of_file(start, victim):
     assert "unreachable (last heard" in pair[1 - victim].stderr
 
 
+def test_a_second_sender_cannot_continue_a_dead_ones_stream(start, scratch):
+    listener = listen(start)
+    first = send(start, listener, End(), "--port", "29000", stdin=subprocess.PIPE)
+    # The listener gets stuck in a write, and then the small pieces use up all its receives.
+    for size in [100_000] + [10] * 12:
+        first.popen.stdin.write(b"A" * size)
+        first.popen.stdin.flush()
+        time.sleep(0.02)
+    assert listener.popen.stdout.read(1) == b"A"
+    first.popen.kill()
+    first.popen.wait()
+    (scratch / "second").write_bytes(b"BBBB")
+    with (scratch / "second").open("rb") as stdin:
+        second = send(start, listener, End(), "--port", "29000", stdin=stdin)
+    time.sleep(0.5)
+    assert b"B" not in listener.finish(1)
+    second.finish(1)
+
+
+def test_a_full_stderr_does_no_harm(start):
+    with open("/dev/full", "wb") as stderr:
+        start(End().command("tern-cat", "--bad"), stderr=stderr).finish(2)
+
+
 def test_progress_shows_on_a_terminal(start, real_file):
     screen, terminal = pty.openpty()
     with real_file.open("rb") as stdin:

@@ -26,6 +26,17 @@ def test_each_test_runs_on_each_link(start, ends, test, figure):
     assert result["link"] == ends[1].link
 
 
+@pytest.mark.parametrize("api", ["am", "rpc", "stream", "put", "get", "atomic"])
+@pytest.mark.parametrize("link, mode", [("udp", "dedicated"), ("memif", "inline"),
+                                        ("kernel_to_dpdk", "inline")])
+def test_each_service_runs_through_faults(start, request, link, mode, api):
+    both = ["--mode", mode, "--faults", "loss=0.02,dup=0.02,reorder=0.02"]
+    for test in (["lat"], ["rate"], ["bw"], ["lat", "--size", "4" if api == "atomic" else "50K"]):
+        result = measure(start, request.getfixturevalue(link), *test, "--api", api, *both,
+                         server_args=both)
+        assert result["api"] == api
+
+
 def test_resends_are_counted_at_both_ends(start, udp):
     result = measure(start, udp, "lat", "--size", "100K", server_args=["--faults", "loss=0.2"])
     assert result["retransmits"] > 0
@@ -42,7 +53,8 @@ def test_four_pollers_share_two_cores(start):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     end = End(prefix=["taskset", "-c", cpus])
     dedicated = ["--mode", "dedicated"]
-    assert measure(start, (end, end), "lat", *dedicated, server_args=dedicated)["mode"] == "dedicated"
+    result = measure(start, (end, end), "lat", *dedicated, server_args=dedicated)
+    assert result["mode"] == "dedicated"
 
 
 def test_the_bare_link_is_timed_around_each_round(start, memif):
@@ -60,10 +72,6 @@ def test_the_demo_needs_no_privilege(start, scratch):
     assert table.count(" inline ") == table.count(" dedicated ") == 4
 
 
-def test_the_example_runs(start):
-    assert start([APPS / "hello"]).finish().startswith(b"hello from 127.0.0.1:")
-
-
 @pytest.mark.parametrize("args, status, message", [
     ("", 2, "subcommand"),
     ("lat", 2, "--peer"),
@@ -71,6 +79,7 @@ def test_the_example_runs(start):
     ("bw --peer 127.0.0.1 --size 1X", 2, '"1X" is not a size'),
     ("bw --peer 127.0.0.1 --window 0", 2, "--window"),
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
+    ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),
     ("serve --mode fast", 2, "--mode"),
     ("serve --port 70000", 2, "--port"),
     ("serve --faults loss=2", 2, "loss must be"),

@@ -73,7 +73,7 @@ TEST_F(SimBadFrames, EveryKindIsCountedAndLeavesThePoolWhole) {
       {with_header([](Header& h) { h.sequence += 5000; }), &Counters::dropped_out_of_window},
       {misaddressed, &Counters::link_dropped_no_worker},
   };
-  const std::size_t ten_pools = 10'230;
+  const std::size_t ten_pools = 10 * World::kMbufs;
   for (const auto& [packet, counter] : cases) {
     const std::uint64_t before = b.counters().*counter;
     deliver(packet, ten_pools);
@@ -97,7 +97,7 @@ TEST_F(SimBadFrames, DuplicatesAndFramesPastTheWindowAreAckedAgain) {
 TEST_F(SimBadFrames, InvalidRecordsEndOnlyTheirOwnConnection) {
   Node& bystander = world.add_node();
   const auto bare = [](RecordType type, std::uint32_t word, std::size_t payload = 0) {
-    return record(wire::header_for<wire::RecordHeader>(type, word, payload), payload);
+    return record(wire::header_for<wire::BareRecord>(type, word, payload), payload);
   };
   const std::vector<std::function<test::Buffer(std::uint32_t order)>> cases{
       [](std::uint32_t) { return test::Buffer(3); },
@@ -108,10 +108,12 @@ TEST_F(SimBadFrames, InvalidRecordsEndOnlyTheirOwnConnection) {
         return record(wire::RecordHeader{RecordType::message, 0, 99, order}, 8);
       },
       [&](std::uint32_t order) { return bare(RecordType::message, order - 1, 8); },
-      [&](std::uint32_t order) { return bare(RecordType::message_part, order, 8); },
-      [&](std::uint32_t order) { return bare(RecordType::message_start, order, 24); },
+      [&](std::uint32_t order) { return bare(RecordType::part, order, 8); },
+      [&](std::uint32_t order) { return bare(RecordType::abort, order); },
+      [&](std::uint32_t order) { return bare(RecordType::tagged, order, 40); },
+      [&](std::uint32_t order) { return bare(RecordType::get, order, 32); },
+      [&](std::uint32_t order) { return bare(RecordType::stream_end, order, 1); },
       [&](std::uint32_t) { return bare(RecordType::pull, 0, 16); },
-      [&](std::uint32_t) { return bare(RecordType::fragment, UINT32_MAX, 16); },
       [&](std::uint32_t) { return bare(RecordType::credit_return, UINT32_MAX); },
       [&](std::uint32_t) { return bare(RecordType::credit_grant, UINT32_MAX); },
   };

@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/run.hpp"
+
 namespace tern::sim {
 namespace {
 
 constexpr std::byte kUntouched{0x5a};
 
 }  // namespace
-
-void check(bool holds, const char* what) {
-  if (!holds) {
-    throw CheckFailed(what);
-  }
-}
 
 std::uint64_t Ledger::add(Entry entry) {
   const std::uint64_t user = entries_.size();

@@ -5,19 +5,12 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <stdexcept>
 
 #include <tern/operations.hpp>
 
 #include "support/pattern.hpp"
 
 namespace tern::sim {
-
-struct CheckFailed : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-void check(bool holds, const char* what);
 
 /// What a run posted and what came of it, judged by MPI's rules. An operation's `user` is its
 /// index.

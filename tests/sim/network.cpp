@@ -15,10 +15,19 @@ class SimLink::SimQueue final : public link::Queue {
   std::span<const Incoming> receive(Time now) override {
     held_.clear();
     views_.clear();
+    mbufs_.clear();
     while (link_.next_arrival() <= now && held_.size() < link_.shape_.burst) {
       const Packet& packet =
           held_.emplace_back(std::move(link_.arriving_.extract(link_.arriving_.begin()).mapped()));
       views_.push_back({packet.bytes, packet.from, packet.to.port});
+      // Half come in mbufs, as from a DPDK port, and half as from the kernel.
+      if (packet.bytes.size() % 2 == 0) {
+        mem::Mbuf& mbuf = mbufs_.emplace_back(link_.pool().allocate());
+        mbuf.resize(packet.bytes.size());
+        mem::copy(mbuf.data(), packet.bytes);
+        views_.back().frame = mbuf.bytes();
+        views_.back().mbuf = mbuf.get();
+      }
     }
     return views_;
   }
@@ -40,6 +49,7 @@ class SimLink::SimQueue final : public link::Queue {
  private:
   SimLink& link_;
   std::vector<Packet> held_;
+  std::vector<mem::Mbuf>& mbufs_ = link_.in_hand_;
   std::vector<Incoming> views_;
 };
 

@@ -59,6 +59,9 @@ class SimLink final : public link::Link {
     return arriving_.empty() ? kNever : arriving_.begin()->first;
   }
 
+  /// A real port is polled again at once, which frees what it last received.
+  void finish_burst() { in_hand_.clear(); }
+
   /// Until then the port takes no frames.
   Time blocked_until{};
 
@@ -69,6 +72,7 @@ class SimLink final : public link::Link {
   Network& network_;
   Shape shape_;
   std::multimap<Time, Packet> arriving_;
+  std::vector<mem::Mbuf> in_hand_;
   /// When each queued frame will have left.
   std::deque<Time> departures_;
 };

@@ -44,13 +44,18 @@ std::uint64_t Pair::receive(Node& at, std::size_t size, Tag tag, Peer from) {
 std::uint64_t Pair::flush(Node& at, Peer peer) {
   EXPECT_TRUE(peer != kAnyPeer || at.endpoint->reserve_flush_of_all());
   buffers.emplace_back();
-  at.endpoint->flush(peer, buffers.size() - 1);
+  at.endpoint->start({.kind = OperationKind::flush, .peer = peer, .user = buffers.size() - 1},
+                     nullptr);
   return buffers.size() - 1;
 }
 
 std::uint64_t Pair::close(Node& at, Peer peer, CloseMode mode) {
   buffers.emplace_back();
-  at.endpoint->close(peer, mode, buffers.size() - 1);
+  at.endpoint->start({.kind = OperationKind::close,
+                      .peer = peer,
+                      .subject = static_cast<std::uint64_t>(mode),
+                      .user = buffers.size() - 1},
+                     nullptr);
   return buffers.size() - 1;
 }
 

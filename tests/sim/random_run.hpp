@@ -12,17 +12,18 @@ namespace tern::sim {
 
 struct Outcome {
   /// The first check that failed; empty if none did.
-  std::string failure;
+  std::string failure{};
   /// What the seed chose.
   std::string setting;
   /// Of all nodes together.
-  Counters counters;
+  Counters counters{};
   Time duration{};
 };
 
 /// The seed picks a network, the nodes' settings and their traffic. The network heals at some
 /// point; then everything must complete, exactly once, in order and intact, and every buffer must
-/// return. In one run in four, connections are also closed and reopened at random.
+/// return. Odd seeds send plain tagged messages, and even ones use every service. In one run in
+/// four, operations and connections are also ended at random.
 ///
 /// `tap` is there to show that the checks can fail.
 Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap = {});

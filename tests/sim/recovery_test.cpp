@@ -172,14 +172,45 @@ TEST_F(SimRecovery, AFloodStopsAtTheBudgetAndLeavesRoomForOthers) {
   }
 }
 
-TEST_F(SimRecovery, CreditIsRecalledFromIdlePeers) {
+TEST_F(SimRecovery, APathThatDropsOnlyLargeFramesFailsWithoutAStorm) {
+  transfer(a, b, 8);
+  world.network.tap = [](const Packet& packet) { return packet.bytes.size() <= 1372; };
+  const std::uint64_t received = receive(b, 100'000);
+  EXPECT_EQ(await(a, send(a, b, 100'000), 13s).status, Status::path_broken);
+  EXPECT_GE(world.now(), 10s);
+  EXPECT_EQ(status_of(b, received), Status::peer_closed);
+  EXPECT_LT(a.counters().retransmits, 10'000U);
+}
+
+TEST_F(SimRecovery, StalledPeersLeaveFramesForTheOthers) {
   transport::Options options = small_options();
-  options.settings.max_peers = 64;
+  options.settings.send_frames = 64;
+  restart(a, options);
+  Node& stalled = world.add_node();
+  receive(stalled, kMebibyte);
+  send(a, stalled, kMebibyte);
+  world.run_for(60us);
+  stalled.stopped_until = kNever;
+  world.run_for(1ms);
+  EXPECT_LT(transfer(a, b, 100'000), 1ms);
+}
+
+// Under loss, a recall can overtake the grant before it.
+TEST_F(SimRecovery, CreditIsRecalledFromIdlePeers) {
+  world.network.conditions.loss = 0.1;
+  transport::Options options = small_options();
+  options.settings.max_peers = 256;
   options.settings.eager_budget = 64U << 10U;
   restart(b, options);
   // Together their smallest grants are several budgets.
-  for (int i = 0; i < 40; ++i) {
-    transfer(world.add_node(), b, 8);
+  std::vector<std::uint64_t> receives;
+  for (int i = 0; i < 200; ++i) {
+    send(world.add_node(), b, 8);
+    receives.push_back(receive(b, 8));
+    world.run_for(5us);
+  }
+  for (const std::uint64_t received : receives) {
+    ASSERT_EQ(await(b, received, 1s).status, Status::ok);
   }
 }
 

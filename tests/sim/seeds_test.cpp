@@ -10,7 +10,7 @@ using testing::HasSubstr;
 
 TEST(SimSeeds, EveryRunPasses) {
   Counters total;
-  for (std::uint64_t seed = 1; seed <= 800; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 1000; ++seed) {
     const Outcome outcome = run_seed(seed);
     ASSERT_EQ(outcome.failure, "") << "see `tern-sim --replay " << seed << "`: " << outcome.setting;
     for (const CounterField& field : counter_fields()) {
@@ -22,7 +22,7 @@ TEST(SimSeeds, EveryRunPasses) {
        {&Counters::retransmits, &Counters::needless_retransmits, &Counters::tail_probes,
         &Counters::timeouts, &Counters::credit_stalls, &Counters::messages_unexpected,
         &Counters::frames_out_of_order, &Counters::dropped_bad_crc, &Counters::dropped_duplicate,
-        &Counters::dropped_no_connection}) {
+        &Counters::dropped_no_connection, &Counters::dropped_late, &Counters::remote_accesses}) {
     EXPECT_GT(total.*counter, 100U);
   }
 }
@@ -40,18 +40,15 @@ TEST(SimSeeds, ASeedReplaysExactly) {
 // What the runs report when data frames are changed behind a sound CRC.
 std::string failures_when(const std::function<void(test::Buffer& records)>& tamper) {
   std::string failures;
-  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
-    failures += run_seed(seed,
-                         [&](Packet& packet) {
-                           if (test::Buffer body = body_of(packet);
-                               header_of(packet).type == wire::FrameType::data) {
-                             tamper(body);
-                             rewrite(packet, header_of(packet), body);
-                           }
-                           return true;
-                         })
-                    .failure +
-                "\n";
+  for (std::uint64_t seed = 1; seed <= 40 && failures.empty(); seed += 2) {
+    failures += run_seed(seed, [&](Packet& packet) {
+                  if (test::Buffer body = body_of(packet);
+                      header_of(packet).type == wire::FrameType::data) {
+                    tamper(body);
+                    rewrite(packet, header_of(packet), body);
+                  }
+                  return true;
+                }).failure;
   }
   return failures;
 }

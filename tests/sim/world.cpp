@@ -11,8 +11,16 @@ constexpr Duration kRetryBlocked = 1ms;
 
 // Making a pool takes longer than most runs.
 const mem::MbufPool& shared_pool() {
-  static const auto* const pool = new mem::MbufPool(1023, wire::kLargestFrame, SOCKET_ID_ANY);
+  static const auto* const pool =
+      new mem::MbufPool(World::kMbufs, wire::kLargestFrame, SOCKET_ID_ANY);
   return *pool;
+}
+
+template <class T>
+void move_all(mem::FlatQueue<T>& from, std::vector<T>& to) {
+  const std::size_t known = to.size();
+  to.resize(known + from.size());
+  from.take(std::span(to).subspan(known));
 }
 
 }  // namespace
@@ -55,7 +63,7 @@ Time World::next_event(const Node& node) const {
   }
   const transport::Scheduler& scheduler = node.engine->scheduler();
   Time next = std::min(node.link.next_arrival(), scheduler.next_deadline());
-  if (node.endpoint->completions_ready() != 0 || scheduler.has_deferred()) {
+  if (node.endpoint->reports_ready() != 0 || scheduler.has_deferred()) {
     next = now_;
   } else if (scheduler.has_ready() || node.engine->has_frames_waiting()) {
     next = std::min({next, node.link.blocked_until, now_ + kRetryBlocked});
@@ -65,9 +73,9 @@ Time World::next_event(const Node& node) const {
 
 void World::turn(Node& node) const {
   node.engine->turn(now_);
-  const std::size_t known = node.completions.size();
-  node.completions.resize(known + node.endpoint->completions_ready());
-  node.endpoint->take_completions(std::span(node.completions).subspan(known));
+  node.link.finish_burst();
+  move_all(node.endpoint->completions(), node.completions);
+  move_all(node.endpoint->notices(), node.notices);
 }
 
 bool World::run_until(const std::function<bool()>& done, Duration limit) {

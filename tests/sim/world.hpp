@@ -25,6 +25,7 @@ struct Node {
   Time stopped_until{};
   /// Everything that has completed, until the test clears it.
   std::vector<Completion> completions{};
+  std::vector<messaging::Notice> notices{};
 
   [[nodiscard]] Address address() const { return {link.shape().address.ip, kDefaultPort}; }
   [[nodiscard]] Counters counters() const { return engine->counters(*endpoint); }
@@ -33,6 +34,8 @@ struct Node {
 /// Nodes and a network, with a clock that jumps from one event to the next.
 class World {
  public:
+  static constexpr unsigned kMbufs = 2047;
+
   explicit World(std::uint64_t seed);
 
   Node& add_node(const transport::Options& options = small_options(),

@@ -25,7 +25,7 @@ Operation receive_in(const Step& step) {
   Operation receive(OperationKind::receive);
   receive.peer = style % 2 == 0 ? kAnyPeer : transport::make_handle(key_in(step).source, 1);
   receive.tag = key_in(step).tag;
-  receive.mask = std::array{kExactTag, kExactTag, kAnyTag, Tag{1}}.at(style / 2 % 4);
+  receive.detail = std::array{kExactTag, kExactTag, kAnyTag, Tag{1}}.at(style / 2 % 4);
   return receive;
 }
 
@@ -76,21 +76,51 @@ TEST(Matching, UnexpectedMessagesAgreeWithAPlainList) {
           return pattern.matches({one->tag(), one->slot});
         };
         const StoredRecord* expected = take_first(model, fits);
-        RC_ASSERT(unexpected.take(pattern) == expected);
+        StoredRecord* found = unexpected.find(pattern);
+        RC_ASSERT(found == expected);
+        if (found != nullptr) {
+          unexpected.remove(*found);
+        }
       }
     }
   });
+}
+
+// Instructions are not counted here; a search that passed entries again would take minutes.
+TEST(Matching, ExactTagsDoNotSlowWithAMillionEntriesInTheWay) {
+  constexpr std::size_t kEntries = 1'000'000;
+  UnexpectedMessages unexpected(kEntries, 1);
+  PostedReceives posted(kEntries / 10, 1);
+  std::vector<StoredRecord> messages(kEntries);
+  std::deque<Operation> receives;
+  for (std::size_t i = 0; i < kEntries; ++i) {
+    // Half share one tag, and the rest have one each.
+    const Tag tag = i % 2 == 0 ? 0 : i;
+    mem::store(messages[i].bytes.data(), wire::MessageRecord{{}, tag});
+    unexpected.add(messages[i]);
+    if (i < kEntries / 10) {
+      Operation& receive = receives.emplace_back(receive_in({}));
+      receive.tag = tag;
+      posted.add(receive);
+    }
+  }
+  for (std::size_t i = kEntries - 1; i < kEntries; i -= 2) {
+    ASSERT_EQ(unexpected.find({{i}}), &messages[i]);
+    ASSERT_EQ(unexpected.find({{0, 5}}), nullptr);
+    ASSERT_EQ(posted.take({i, 0}), i < receives.size() ? &receives[i] : nullptr);
+  }
 }
 
 TEST(RecordStore, ARecordTakesExactlyItsCreditAndComesBackWhole) {
   RecordStore store(wire::credit_cost(wire::kLargestFrame));
   for (std::uint16_t size = sizeof(wire::RecordHeader); size <= wire::kLargestFrame; ++size) {
     test::Buffer bytes = test::pattern(size, size);
-    const wire::RecordHeader header{wire::RecordType::message_part, 0, size, 0};
+    const wire::RecordHeader header{wire::RecordType::part, 0, size, 0};
     mem::store(bytes.data(), header);
     StoredRecord& stored = store.store({header, bytes.data()});
     ASSERT_EQ(store.cells_in_use(), wire::credit_cost(size));
-    ASSERT_TRUE(std::ranges::equal(store.take(stored).bytes(), bytes));
+    ASSERT_TRUE(std::ranges::equal(store.read(stored).bytes(), bytes));
+    store.free(stored);
     ASSERT_EQ(store.cells_in_use(), 0U);
   }
 }

@@ -73,7 +73,7 @@ class SendWindowTest : public testing::Test {
 
   using Sequences = std::vector<std::uint32_t>;
   mem::BlockPool blocks{SendFrame::block_bytes(100), 16};
-  SendWindow window{blocks};
+  SendWindow window{blocks, 16};
   std::uint32_t counter = 0;
 };
 
@@ -112,9 +112,13 @@ TEST_F(SendWindowTest, AnAckOfFramesNeverSentChangesNothing) {
   EXPECT_EQ(blocks.in_use(), 6U);
 }
 
+struct PlainTimer final : Timer {
+  void handle_timer() override {}
+};
+
 TEST(TimerHeap, AlwaysYieldsTheEarliest) {
   check_property([](const std::vector<std::pair<std::uint8_t, std::uint8_t>>& steps) {
-    std::array<Timer, 16> timers{};
+    std::array<PlainTimer, 16> timers{};
     TimerHeap heap;
     for (const auto& [which, due] : steps) {
       Timer& timer = timers.at(which % timers.size());

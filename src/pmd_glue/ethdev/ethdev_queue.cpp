@@ -98,7 +98,7 @@ std::span<const Incoming> EthdevQueue::receive(Time now) {
   for (rte_mbuf*& packet : received_.all()) {
     const PacketKind kind = classify(bytes_of(packet), own_.ip, datagrams_[count]);
     if (kind == PacketKind::udp) [[likely]] {
-      ++count;
+      datagrams_[count++].mbuf = packet;
     } else {
       handle_other(kind, packet, now);
       outgoing_.transmit(port_.id());

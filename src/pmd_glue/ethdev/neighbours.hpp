@@ -9,7 +9,7 @@
 #include "mempool/datagram.hpp"
 #include "pmd_glue/ethdev/packet.hpp"
 
-struct rte_hash;
+struct rte_hash;  // NOLINT(readability-identifier-naming)
 
 namespace tern::link {
 

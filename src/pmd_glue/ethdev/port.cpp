@@ -91,14 +91,14 @@ Port::Port(std::string_view name, std::uint16_t mtu)
   check(rte_eth_tx_queue_setup(id(), 0, tx_descriptors, socket, nullptr),
         "set up the transmit queue of");
   check(rte_eth_macaddr_get(id(), &mac_), "read the address of");
-  if (const int result = rte_eth_dev_start(id()); result != 0 && driver_ == "net_memif") {
+  const int result = rte_eth_dev_start(id());
+  if (result != 0 && driver_ == "net_memif") {
     throw Error(Status::system_error,
                 fmt::format("cannot start DPDK port {}: a memif client needs its server running "
                             "first, and a server needs a socket of its own",
                             name_of(id())));
-  } else {
-    check(result, "start");
   }
+  check(result, "start");
 }
 
 Port::~Port() {

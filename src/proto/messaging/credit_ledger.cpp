@@ -44,6 +44,15 @@ void CreditLedger::note_freed(CreditAccount& account, std::uint32_t amount) {
   }
 }
 
+bool CreditLedger::take_back(CreditAccount& account, std::uint32_t amount) {
+  account.target = 0;
+  // The recall may have overtaken a grant, which must not then be forgotten.
+  if (amount < account.outstanding && !decltype(holders_)::is_linked(account)) {
+    holders_.push_back(account);
+  }
+  return spend(account, amount);
+}
+
 void CreditLedger::request(CreditAccount& account) {
   if (!Waiting::is_linked(account)) {
     account.target = std::clamp(4 * account.target, first_target_, reserve_);
@@ -87,7 +96,7 @@ void CreditLedger::serve(Waiting& waiting, std::uint32_t keep) {
     return;
   }
   const std::uint32_t needed = kLeastGrant + (waiting_light_.empty() ? reserve_ : 0);
-  if (budget_ - stored_ >= needed) {
+  if (budget_ >= stored_ + needed) {
     while (CreditAccount* holder = holders_.pop_front()) {
       holder->recall_due = true;
       note_changed(*holder);

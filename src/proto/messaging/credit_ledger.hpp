@@ -1,13 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "mempool/intrusive_list.hpp"
 
 namespace tern::messaging {
 
-struct Holding;
-struct Unsent;
+struct Holding {};
+struct Unsent {};
 
 /// One peer's share of the receiving worker's eager budget.
 struct CreditAccount : mem::Hook<>, mem::Hook<Holding>, mem::Hook<Unsent> {
@@ -46,10 +47,7 @@ class CreditLedger {
   }
 
   /// The peer answered a recall. It gets no more until it asks.
-  [[nodiscard]] bool take_back(CreditAccount& account, std::uint32_t amount) {
-    account.target = 0;
-    return spend(account, amount);
-  }
+  [[nodiscard]] bool take_back(CreditAccount& account, std::uint32_t amount);
 
   void note_stored(CreditAccount& account, std::uint32_t amount) {
     account.stored += amount;
@@ -80,7 +78,9 @@ class CreditLedger {
  private:
   using Waiting = mem::List<CreditAccount>;
 
-  [[nodiscard]] std::uint32_t available() const { return budget_ - stored_ - outstanding_; }
+  [[nodiscard]] std::uint32_t available() const {
+    return budget_ - std::min(budget_, stored_ + outstanding_);
+  }
   void grant(CreditAccount& account, std::uint32_t amount);
   void grant_from_plenty(CreditAccount& account);
   void serve_or_recall();

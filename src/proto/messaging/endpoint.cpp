@@ -1,30 +1,37 @@
+// Operations, from the worker to the services.
 #include "proto/messaging/endpoint.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace tern::messaging {
 namespace {
 
-using transport::Slot;
-using State = transport::Connection::State;
-
-std::size_t most_operations(const Settings& settings) {
-  const std::size_t final_close = 1;
-  return settings.max_operations + settings.max_injects +
-         (Flusher::kMaxFlushesOfAll * settings.max_peers) + final_close;
+std::uint32_t seed_from(transport::Random& random) {
+  return static_cast<std::uint32_t>(random.next());
 }
 
 }  // namespace
 
 Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& scheduler,
-                   transport::Random& random)
-    : operations_(most_operations(options.settings)),
-      peers_(options.settings.max_peers),
+                   transport::Random& random, MbufAllowance& allowance)
+    : peers_(options.settings.max_peers),
       transport_(options, scheduler, random, *this, counters_),
+      stash_(options.settings, peers_, transport_.peers()),
+      operations_(options.settings, scheduler, peers_, stash_, *this, seed_from(random)),
       sender_(options.settings, operations_, counters_),
+      sequencer_(stash_),
+      intake_(operations_, stash_, sender_, counters_),
+      claims_(operations_, stash_, intake_),
+      lender_(options.link.max_frame, allowance),
       flusher_(operations_, peers_),
-      receiver_(options.settings, operations_, peers_, transport_.peers(), counters_,
-                random.next()) {}
+      streams_(operations_, stash_, lender_),
+      tags_(options.settings, operations_, stash_, intake_, claims_, counters_, random.next()),
+      handlers_(operations_, stash_, sender_, intake_, claims_, lender_, counters_),
+      remote_memory_(options.settings.max_regions, peers_, operations_, stash_, sender_, intake_,
+                     handlers_),
+      random_(random),
+      copiers_(UINT8_MAX) {}
 
 Endpoint::Connected Endpoint::connect(const Address& address) {
   const transport::Connection* connection = transport_.connect(address);
@@ -36,7 +43,7 @@ Endpoint::Connected Endpoint::connect(const Address& address) {
     return {Status::try_again};
   }
   if (!std::exchange(peer.held_by_application, true)) {
-    transport_.peers().hold(slot_of(peer.handle));
+    transport_.peers().hold(connection->slot());
   }
   return {Status::ok, peer.handle};
 }
@@ -47,13 +54,15 @@ PeerState* Endpoint::find(Peer peer) const {
 
 void Endpoint::send(std::span<const Send> burst) {
   while (!burst.empty()) {
-    const Peer to = burst.front().to;
+    const Send& first = burst.front();
     std::size_t taken = 1;
-    if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
-      taken = sender_.send(peers_[slot_of(to)], burst);
+    if (const Status status = peer_table().status(first.to); status == Status::ok) [[likely]] {
+      taken = sender_.send(peers_[slot_of(first.to)], burst);
     } else {
-      flusher_.note_failure(find(to), to, status);
-      operations_.finish(operations_.start_send(burst.front()), status);
+      operations_.note_loss(find(first.to), first.to, status);
+      operations_.finish_plain(operations_.start(OperationKind::send, first.to, first.user),
+                               OperationKind::send, first.to, first.tag, first.data.size(), status,
+                               Delivery::not_sent);
     }
     burst = burst.subspan(taken);
   }
@@ -66,7 +75,7 @@ std::size_t Endpoint::inject(std::span<const Send> burst) {
     if (const Status status = peer_table().status(to); status == Status::ok) [[likely]] {
       taken = sender_.inject(peers_[slot_of(to)], burst.subspan(done));
     } else {
-      flusher_.note_failure(find(to), to, status);
+      operations_.note_loss(find(to), to, status);
       taken = 1;
     }
   }
@@ -76,16 +85,12 @@ std::size_t Endpoint::inject(std::span<const Send> burst) {
 Status Endpoint::status_as_source(Peer peer) const {
   const Status status = peer == kAnyPeer ? Status::ok : peer_table().status(peer);
   // A peer that we are closing takes no more sends, but may still be sending.
-  return status == Status::closed && peers_[slot_of(peer)].connection.state() != State::idle
-             ? Status::ok
-             : status;
+  return status == Status::closed && peers_[slot_of(peer)].has_connection() ? Status::ok : status;
 }
 
 void Endpoint::receive(std::span<const Receive> burst) {
-  // Posting changes no peer's status, and leaves no message that was not there before.
   Peer from = kAnyPeer;
   Status source = Status::ok;
-  const bool may_match = receiver_.has_unexpected();
   for (const Receive& wanted : burst) {
     if (wanted.from != from) {
       from = wanted.from;
@@ -93,64 +98,152 @@ void Endpoint::receive(std::span<const Receive> burst) {
     }
     Operation& receive = operations_.start(OperationKind::receive, from, wanted.user);
     receive.tag = wanted.tag;
-    receive.mask = wanted.mask;
-    receive.data = wanted.buffer.data();
-    receive.size = wanted.buffer.size();
+    receive.detail = wanted.mask;
+    receive.in.open(wanted.buffer.data(), wanted.buffer.size());
     receive.length = 0;
-    if (may_match && source != Status::invalid_peer && receiver_.match_unexpected(receive)) {
-      continue;
+    tags_.post(receive, source);
+  }
+}
+
+Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
+  if (is_outbound(command.kind) && peer_table().status(command.peer) == Status::ok) {
+    PeerState& peer = peers_[slot_of(command.peer)];
+    if (command.kind == OperationKind::reply
+            ? command.copied &&
+                  sender_.try_reply(
+                      peer, command.subject, command.detail,
+                      {static_cast<const std::byte*>(command.source->base), command.source->count})
+            : sender_.post_at_once(peer, command)) [[likely]] {
+      return Start::running;
     }
-    if (source == Status::ok) [[likely]] {
-      receiver_.post(receive);
+  }
+  return command.copied ? start_copied(command) : start_whole(command, immediate);
+}
+
+[[gnu::noinline, gnu::flatten]] Endpoint::Start Endpoint::start_whole(const Command& command,
+                                                                      Completion* immediate) {
+  Operation& operation = operations_.start_empty(command.kind, command.peer, command.user);
+  operations_.address(operation, command, immediate);
+  if (describe(operation, command)) [[likely]] {
+    route(operation, command);
+  } else {
+    fail_to_start(operation, command);
+  }
+  return immediate != nullptr && operations_.stop_capturing(operation) ? Start::completed
+                                                                       : Start::running;
+}
+
+// The peer must not be left waiting for the claim or the call that this has used up.
+[[gnu::noinline]] void Endpoint::fail_to_start(Operation& operation, const Command& command) {
+  claims_.decline(command.claim);
+  if (PeerState* peer = find(command.peer);
+      peer != nullptr && command.kind == OperationKind::reply) {
+    sender_.answer(*peer, command.subject, Status::abandoned);
+  }
+  operations_.finish(operation, Status::datatype_failed,
+                     command.claim != kNoClaim ? Delivery::unknown : Delivery::not_sent);
+  stash_.share_credit();
+}
+
+[[gnu::noinline, gnu::flatten]] Endpoint::Start Endpoint::start_copied(const Command& command) {
+  if (const Status status = peer_table().status(command.peer); status != Status::ok) [[unlikely]] {
+    operations_.note_loss(find(command.peer), command.peer, status);
+    return Start::running;
+  }
+  PeerState& peer = peers_[slot_of(command.peer)];
+  if (!operations_.can_detach()) {
+    return Start::no_room;
+  }
+  Operation& operation = operations_.start_empty(command.kind, command.peer, 0);
+  operations_.detach(operation);
+  describe(operation, command);
+  sender_.post(peer, operation);
+  return Start::running;
+}
+
+const Copier* Endpoint::copier_for(const Layout& layout) const {
+  return layout.memory == MemoryKind::host ? nullptr
+                                           : &copiers_[static_cast<std::size_t>(layout.memory) - 1];
+}
+
+// False if a packer refused to start.
+inline bool Endpoint::describe(Operation& operation, const Command& command) const {
+  operation.tag = command.subject;
+  operation.detail = command.detail;
+  operation.flags = command.flags;
+  operation.set_header(command.header);
+  if ((command.source != nullptr &&
+       !operation.out.open(*command.source, copier_for(*command.source), false)) ||
+      (command.target != nullptr &&
+       !operation.in.open(*command.target, copier_for(*command.target), true))) [[unlikely]] {
+    return false;
+  }
+  operation.length = operation.out.size();
+  if (operation.is_remote_access()) {
+    const wire::GetHeader get{operation.in.size()};
+    const mem::Bytes header =
+        command.kind == OperationKind::get ? mem::bytes_of(get) : command.header;
+    mem::copy(operation.own_header.data(), header);
+    operation.set_header(std::span(operation.own_header).first(header.size()));
+    if (command.kind == OperationKind::atomic) {
+      operation.in.open(&operation.value, sizeof operation.value);
+    }
+  } else if (command.kind == OperationKind::call) {
+    operation.detail = operation.in.size();
+  } else if (command.kind == OperationKind::reply) {
+    operation.remote_ticket = std::exchange(operation.tag, 0);
+  }
+  return true;
+}
+
+inline void Endpoint::route(Operation& operation, const Command& command) {
+  if (operation.is_outbound()) {
+    if (const Status status = peer_table().status(command.peer); status == Status::ok) [[likely]] {
+      sender_.post(peers_[slot_of(command.peer)], operation);
     } else {
-      operations_.finish(receive, source);
+      operations_.finish(operation, status, Delivery::not_sent);
     }
-  }
-}
-
-Operation& Endpoint::start_control(OperationKind kind, Peer peer, std::uint64_t user) {
-  Operation& operation = operations_.start(kind, peer, user);
-  operation.tag = 0;
-  operation.length = 0;
-  return operation;
-}
-
-void Endpoint::flush(Peer peer, std::uint64_t user) {
-  Operation& flush = start_control(OperationKind::flush, peer, user);
-  if (peer == kAnyPeer) {
-    flusher_.flush_all(flush);
-  } else if (PeerState* state = find(peer)) {
-    flusher_.flush(*state, flush);
+  } else if (command.kind == OperationKind::receive && command.claim == kNoClaim) {
+    tags_.post(operation, status_as_source(command.peer));
+  } else if (command.kind == OperationKind::receive) {
+    operation.discarding = command.target == nullptr;
+    claims_.redeem(command.claim, operation);
+    stash_.share_credit();
+  } else if (command.kind == OperationKind::probe || command.kind == OperationKind::claim) {
+    tags_.probe(operation, status_as_source(command.peer));
+  } else if (command.kind == OperationKind::flush || command.kind == OperationKind::close) {
+    route_control(operation, static_cast<CloseMode>(std::exchange(operation.tag, 0)));
+  } else if (PeerState* peer = find(command.peer)) {
+    operation.wait_all = std::exchange(operation.tag, 0) != 0;
+    streams_.post(*peer, operation);
+    stash_.share_credit();
   } else {
-    operations_.finish(flush, Status::invalid_peer);
+    operations_.finish(operation, Status::invalid_peer, Delivery::not_sent);
   }
 }
 
-void Endpoint::close(Peer peer, CloseMode mode, std::uint64_t user) {
-  Operation& close = start_control(OperationKind::close, peer, user);
-  if (peer == kAnyPeer) {
-    close_all(mode, close);
-    return;
-  }
-  PeerState* state = find(peer);
-  if (state == nullptr) {
-    operations_.finish(close, Status::invalid_peer);
-    return;
-  }
-  if (std::exchange(state->held_by_application, false)) {
-    transport_.peers().release(slot_of(peer));
-  }
-  if (state->connection.state() == State::idle) {
-    flusher_.report(*state, close);
+[[gnu::noinline]] void Endpoint::route_control(Operation& operation, CloseMode mode) {
+  const bool is_flush = operation.kind == OperationKind::flush;
+  PeerState* peer = find(operation.peer);
+  if (operation.peer == kAnyPeer) {
+    is_flush ? flusher_.flush_all(operation) : close_all(mode, operation);
+  } else if (peer == nullptr) {
+    operations_.finish(operation, Status::invalid_peer, Delivery::not_sent);
+  } else if (is_flush) {
+    flusher_.flush(*peer, operation);
   } else {
-    flusher_.close(*state, mode, &close);
+    if (std::exchange(peer->held_by_application, false)) {
+      transport_.peers().release(slot_of(peer->handle));
+    }
+    peer->has_connection() ? flusher_.close(*peer, mode, &operation)
+                           : flusher_.report(*peer, operation);
   }
 }
 
 void Endpoint::close_all(CloseMode mode, Operation& close) {
   transport_.stop_accepting();
   for (PeerState& peer : peers_) {
-    if (peer.connection.state() != State::idle) {
+    if (peer.has_connection()) {
       flusher_.close(peer, mode, nullptr);
     }
   }
@@ -158,101 +251,93 @@ void Endpoint::close_all(CloseMode mode, Operation& close) {
   finish_closing_if_done();
 }
 
-void Endpoint::finish_closing_if_done() {
-  if (closing_ != nullptr && connections_ == 0) {
-    receiver_.shut_down();
-    flusher_.report_all(*std::exchange(closing_, nullptr));
+[[gnu::noinline]] void Endpoint::finish_closing_if_done() {
+  if (closing_ == nullptr || connections_ != 0 || !handlers_.is_idle()) {
+    return;
   }
+  tags_.fail_receives(kAnySlot, Status::closed);
+  tags_.drop_messages();
+  claims_.drop_all();
+  for (PeerState& peer : peers_) {
+    streams_.drop_bytes(peer);
+  }
+  flusher_.report_all(*std::exchange(closing_, nullptr));
 }
 
-void Endpoint::on_opening(Slot slot) {
-  if (slot == peers_.size()) {
-    peers_.emplace_back(transport_.connection(slot));
-  }
-  PeerState& peer = peers_[slot];
-  if (const Peer handle = peer_table().handle(slot); handle != peer.handle) {
-    peer.handle = handle;
-    peer.draining.unreported = Status::ok;
-  }
-  ++connections_;
-}
-
-void Endpoint::on_established(Slot slot, std::uint32_t first_sent, std::uint32_t first_received) {
-  sender_.handle_established(peers_[slot], first_sent);
-  receiver_.handle_established(peers_[slot], first_received);
-}
-
-[[gnu::flatten]] bool Endpoint::on_records(Slot slot, mem::Bytes records) {
-  PeerState& peer = peers_[slot];
-  wire::Record record;
-  while (!records.empty()) {
-    if (records.front() == static_cast<std::byte>(wire::RecordType::message)) {
-      records = receiver_.deliver_run(peer, records);
-      if (records.empty()) {
-        break;
-      }
+void Endpoint::act(const Action& action) {
+  if (action.kind == Action::Kind::cancel) {
+    if (Operation* operation = operations_.find_by_request(action.subject)) {
+      cancel(*operation, Status::cancelled);
     }
-    if (!wire::take_record(records, record) ||
-        !(wire::is_ordered(record.header.type) ? receiver_.handle_ordered(peer, record)
-                                               : handle_unordered(peer, record))) [[unlikely]] {
-      return false;
-    }
-  }
-  receiver_.renew_credit(peer);
-  flusher_.check(peer);
-  return true;
-}
-
-[[gnu::noinline]] bool Endpoint::handle_unordered(PeerState& peer, const wire::Record& record) {
-  switch (record.header.type) {
-    case wire::RecordType::fragment:
-      return receiver_.handle_fragment(peer, record);
-    case wire::RecordType::credit_request:
-    case wire::RecordType::credit_return:
-      return receiver_.handle_credit(peer, record);
-    default:
-      return sender_.handle_record(peer, record);
+  } else if (action.kind == Action::Kind::decline) {
+    claims_.decline(Claim{action.subject});
+    stash_.share_credit();
+  } else if (action.peer == kAnyPeer) {
+    sender_.fence_all();
+  } else if (PeerState* peer = find(action.peer)) {
+    action.kind == Action::Kind::fence
+        ? sender_.fence(*peer)
+        : sender_.answer(*peer, action.subject, Status::unknown_handler);
   }
 }
 
-void Endpoint::on_acked(Slot slot) {
-  PeerState& peer = peers_[slot];
-  if (!peer.out.unconfirmed.empty()) {
-    sender_.handle_acked(peer);
+void Endpoint::cancel(Operation& operation, Status status) {
+  PeerState* peer = find(operation.peer);
+  if (operation.kind == OperationKind::flush) {
+    flusher_.withdraw(operation, status);
+  } else if (operation.kind == OperationKind::receive &&
+             operation.stage <= Operation::Stage::indexed) {
+    tags_.withdraw(operation, status);
+  } else if (operation.kind == OperationKind::receive) {
+    intake_.end(*peer, operation, status);
+  } else if (operation.is_outbound()) {
+    sender_.give_up(*peer, operation, status);
+  } else {
+    streams_.withdraw(*peer, operation, status);
   }
-  flusher_.check(peer);
+  stash_.share_credit();
+  if (peer != nullptr) {
+    flusher_.check(*peer);
+  }
 }
 
-bool Endpoint::on_writable(Slot slot, std::size_t frames) {
-  PeerState& peer = peers_[slot];
-  const bool more = receiver_.fill(peer) || sender_.fill(peer, frames);
-  flusher_.check(peer);
-  return more;
-}
-
-void Endpoint::on_ended(Slot slot, Status cause) {
-  PeerState& peer = peers_[slot];
-  if (!Sender::is_idle(peer)) {
-    flusher_.note_failure(&peer, peer.handle, cause);
-  }
-  ++peer.incarnation;
-  peer.ended_by = cause;
-  sender_.handle_ended(peer, cause);
-  receiver_.handle_ended(peer, cause);
-  flusher_.handle_ended(peer);
-  --connections_;
+void Endpoint::take_back(std::size_t arrivals, std::span<void* const> holds) {
+  handlers_.take_back(arrivals, holds);
+  stash_.share_credit();
   finish_closing_if_done();
+}
+
+std::optional<MemoryKind> Endpoint::add_memory_kind(const Copier& copier) {
+  if (copiers_.full()) {
+    return std::nullopt;
+  }
+  copiers_.emplace_back(copier);
+  return static_cast<MemoryKind>(copiers_.size());
+}
+
+std::optional<Key> Endpoint::add_region(const Layout& memory, Rights rights) {
+  return remote_memory_.add({.start = static_cast<std::byte*>(memory.base),
+                             .size = memory.count,
+                             .copier = copier_for(memory),
+                             .rights = rights},
+                            random_.next());
+}
+
+bool Endpoint::remove_region(Key key) {
+  const bool removed = remote_memory_.remove(key);
+  stash_.share_credit();
+  return removed;
 }
 
 Counters Endpoint::counters() const {
   Counters counters = counters_;
-  counters.eager_bytes_held = receiver_.bytes_stored();
+  counters.eager_bytes_held = stash_.cells_in_use() * RecordStore::kCellBytes;
   return counters;
 }
 
 std::size_t Endpoint::objects_in_use() const {
-  return operations_.in_use() + transport_.buffers_in_use() + sender_.queued_injects() +
-         (receiver_.bytes_stored() / RecordStore::kCellBytes);
+  return operations_.in_use() + transport_.buffers_in_use() + stash_.cells_in_use() +
+         lender_.in_use();
 }
 
 }  // namespace tern::messaging

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -9,23 +11,43 @@
 #include <tern/counters.hpp>
 #include <tern/operations.hpp>
 
+#include "proto/messaging/claims.hpp"
+#include "proto/messaging/command.hpp"
 #include "proto/messaging/flusher.hpp"
-#include "proto/messaging/operation.hpp"
-#include "proto/messaging/peer_state.hpp"
-#include "proto/messaging/receiver.hpp"
-#include "proto/messaging/sender.hpp"
+#include "proto/messaging/handlers.hpp"
+#include "proto/messaging/remote_memory.hpp"
+#include "proto/messaging/sequencer.hpp"
+#include "proto/messaging/stream_reader.hpp"
+#include "proto/messaging/tags.hpp"
 #include "proto/transport/transport.hpp"
 
 namespace tern::messaging {
 
-/// One worker's whole protocol state, used by one thread at a time. Operations and frames come in;
-/// completions come out here, and frames through the Scheduler.
+/// Something for the endpoint to do that has no completion.
+struct Action {
+  enum class Kind : std::uint8_t {
+    /// `subject` is an Addressee's request.
+    cancel,
+    fence,
+    /// `subject` is a Claim.
+    decline,
+    /// `subject` is the ticket of a call whose handler has gone.
+    refuse_call,
+  };
+
+  Kind kind;
+  std::uint64_t subject;
+  Peer peer = kAnyPeer;
+};
+
+/// One worker's whole protocol state, used by one thread at a time. It only routes: operations to
+/// the services (endpoint.cpp), and the transport's events to them (endpoint_events.cpp).
 ///
-/// The caller checks buffers, and keeps within `max_operations`.
-class Endpoint final : transport::Listener {
+/// The caller checks arguments, and keeps within `max_operations`.
+class Endpoint final : transport::Listener, Canceller {
  public:
   Endpoint(const transport::Options& options, transport::Scheduler& scheduler,
-           transport::Random& random);
+           transport::Random& random, MbufAllowance& allowance);
 
   struct Connected {
     Status status = Status::ok;
@@ -37,18 +59,39 @@ class Endpoint final : transport::Listener {
   /// Returns how many were taken: fewer than all only when `max_injects` are queued.
   std::size_t inject(std::span<const Send> burst);
   void receive(std::span<const Receive> burst);
-  /// A flush of kAnyPeer needs a reservation, which any thread may make.
+
+  enum class Start : std::uint8_t {
+    running,
+    /// Its completion is in `immediate`, and will not be queued.
+    completed,
+    /// It was to be copied, and `max_injects` are queued.
+    no_room,
+  };
+  /// `immediate` may be null. A flush of kAnyPeer needs a reservation. A close of kAnyPeer closes
+  /// the endpoint, once, and its completion is the last in the queue.
+  Start start(const Command& command, Completion* immediate);
+  /// Any thread may call this.
   [[nodiscard]] bool reserve_flush_of_all() { return flusher_.reserve_flush_of_all(); }
-  void flush(Peer peer, std::uint64_t user);
-  /// With kAnyPeer, closes the endpoint, once: that completion is the last of all.
-  void close(Peer peer, CloseMode mode, std::uint64_t user);
 
-  void handle(const Incoming& datagram) { transport_.handle(datagram); }
+  void act(const Action& action);
+  /// The worker has dispatched `arrivals` more, and is done with these holds.
+  void take_back(std::size_t arrivals, std::span<void* const> holds);
 
-  [[nodiscard]] std::size_t completions_ready() const { return operations_.finished(); }
-  std::size_t take_completions(std::span<Completion> out) {
-    return operations_.take_completions(out);
+  void set_handler_known(HandlerId id, bool known) { handlers_.set_known(id, known); }
+  /// Nothing when there are too many.
+  std::optional<MemoryKind> add_memory_kind(const Copier& copier);
+  std::optional<Key> add_region(const Layout& memory, Rights rights);
+  bool remove_region(Key key);
+
+  void handle(const Incoming& datagram) {
+    lender_.set_frame(&datagram);
+    transport_.handle(datagram);
+    lender_.set_frame(nullptr);
   }
+
+  [[nodiscard]] mem::FlatQueue<Completion>& completions() { return operations_.completions(); }
+  [[nodiscard]] mem::FlatQueue<Notice>& notices() { return operations_.notices(); }
+  [[nodiscard]] std::size_t reports_ready() { return completions().size() + notices().size(); }
 
   /// Only its status() may be called from other threads.
   [[nodiscard]] const transport::PeerTable& peer_table() const { return transport_.peers(); }
@@ -57,8 +100,8 @@ class Endpoint final : transport::Listener {
   }
   [[nodiscard]] const transport::Options& options() const { return transport_.options(); }
   [[nodiscard]] Counters counters() const;
-  [[nodiscard]] std::size_t queued_injects() const { return sender_.queued_injects(); }
-  /// Pooled objects of every kind; none are left once it is closed and its completions are taken.
+  [[nodiscard]] std::size_t queued_injects() const { return operations_.detached(); }
+  /// Pooled objects of every kind; none are left once it is closed and all is taken and given back.
   [[nodiscard]] std::size_t objects_in_use() const;
 
  private:
@@ -69,24 +112,46 @@ class Endpoint final : transport::Listener {
   void on_acked(transport::Slot slot) override;
   bool on_writable(transport::Slot slot, std::size_t frames) override;
   void on_ended(transport::Slot slot, Status cause) override;
+  void cancel(Operation& operation, Status status) override;
 
-  bool handle_unordered(PeerState& peer, const wire::Record& record);
+  bool handle_records(PeerState& peer, mem::Bytes records);
+  bool handle_paid(PeerState& peer, wire::Record& record);
+  bool handle_free(PeerState& peer, const wire::Record& record);
+  bool accept_in_turn(PeerState& peer, const wire::Record& record);
+  bool accept_message(PeerState& peer, const wire::Record& record);
+
   [[nodiscard]] PeerState* find(Peer peer) const;
   [[nodiscard]] Status status_as_source(Peer peer) const;
-  Operation& start_control(OperationKind kind, Peer peer, std::uint64_t user);
+  [[nodiscard]] const Copier* copier_for(const Layout& layout) const;
+  Start start_whole(const Command& command, Completion* immediate);
+  Start start_copied(const Command& command);
+  void fail_to_start(Operation& operation, const Command& command);
+  bool describe(Operation& operation, const Command& command) const;
+  void route(Operation& operation, const Command& command);
+  void route_control(Operation& operation, CloseMode mode);
   void close_all(CloseMode mode, Operation& close);
   void finish_closing_if_done();
 
   Counters counters_;
-  Operations operations_;
   PeerStates peers_;
   transport::Transport transport_;
+  Stash stash_;
+  Operations operations_;
   Sender sender_;
+  Sequencer sequencer_;
+  Intake intake_;
+  Claims claims_;
+  Lender lender_;
   Flusher flusher_;
+  StreamReader streams_;
+  Tags tags_;
+  Handlers handlers_;
+  RemoteMemory remote_memory_;
+  transport::Random& random_;
   std::size_t connections_ = 0;
   /// The close of the whole endpoint, while it waits for connections to end.
   Operation* closing_ = nullptr;
-  Receiver receiver_;
+  mem::StableVector<Copier> copiers_;
 };
 
 }  // namespace tern::messaging

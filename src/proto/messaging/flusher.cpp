@@ -2,14 +2,22 @@
 
 #include <utility>
 
-#include "proto/messaging/receiver.hpp"
 #include "proto/messaging/sender.hpp"
 
 namespace tern::messaging {
 namespace {
 
-bool precedes(const Operation* send, const Operation& flush) {
-  return send != nullptr && send->serial < flush.serial;
+bool is_due(const PeerState& peer, const Operation& flush) {
+  const Operation* oldest = peer.out.active.front();
+  return peer.connection.window().is_acked(flush.frame) &&
+         (oldest == nullptr || oldest->serial > flush.serial);
+}
+
+// Plain sends end with their frame's ack; the others are in the list. Nor may the peer be left
+// without a result that it waits for, or with a transfer half done.
+bool has_drained(const PeerState& peer) {
+  return Sender::is_idle(peer) && peer.connection.window().is_acked(peer.out.last_answer) &&
+         peer.in.transfers.empty();
 }
 
 }  // namespace
@@ -20,59 +28,63 @@ bool Flusher::reserve_flush_of_all() {
   return room;
 }
 
-void Flusher::flush(PeerState& peer, Operation& flush) {
-  enqueue(peer, flush, nullptr);
-}
-
+// Its `wanted` counts its parts, and one more while they are being added.
 void Flusher::flush_all(Operation& flush) {
-  // The extra count keeps it from completing while parts are still being added.
-  flush.progress = 1;
+  flush.wanted = 1;
   for (PeerState& peer : peers_) {
     if (!Sender::is_idle(peer)) {
-      ++flush.progress;
-      enqueue(peer, operations_.start(OperationKind::flush, peer.handle, 0), &flush);
+      ++flush.wanted;
+      enqueue(peer, operations_.start_own(OperationKind::flush, peer.handle), &flush);
     }
   }
   finish_part(flush);
 }
 
 void Flusher::finish_part(Operation& flush_of_all) {
-  if (--flush_of_all.progress == 0) {
+  if (--flush_of_all.wanted == 0) {
     --flushes_of_all_;
     report_all(flush_of_all);
   }
 }
 
+void Flusher::withdraw(Operation& flush, Status status) {
+  if (flush.peer != kAnyPeer) {
+    OperationQueue::remove(flush);
+  } else {
+    --flushes_of_all_;
+    for (const PeerState& peer : peers_) {
+      const OperationQueue& flushes = peer.draining.flushes;
+      Operation* part = flushes.front();
+      while (part != nullptr && part->parent != &flush) {
+        part = flushes.after(*part);
+      }
+      if (part != nullptr) {
+        OperationQueue::remove(*part);
+        operations_.finish(*part, status);
+      }
+    }
+  }
+  operations_.finish(flush, status, Delivery::unknown);
+}
+
 void Flusher::enqueue(PeerState& peer, Operation& flush, Operation* parent) {
   flush.parent = parent;
+  flush.frame = peer.out.last_frame;
   operations_.number(flush);
   peer.draining.flushes.push_back(flush);
-  fix_last_frame(peer, flush);
+  if (peer.is_established() && !is_due(peer, flush)) {
+    peer.connection.request_ack();
+    peer.connection.schedule();
+  }
   advance(peer);
 }
 
-// Once the earlier sends are all in the window, the flush knows which ack it waits for.
-bool Flusher::fix_last_frame(PeerState& peer, Operation& flush) {
-  if (flush.stage == Operation::Stage::queued && !precedes(peer.out.backlog.front(), flush)) {
-    flush.stage = Operation::Stage::unconfirmed;
-    flush.frame = peer.out.last_frame;
-    if (!peer.connection.window().is_acked(flush.frame)) {
-      peer.connection.request_ack();
-      peer.connection.schedule();
-    }
-  }
-  return flush.stage == Operation::Stage::unconfirmed;
-}
-
 [[gnu::noinline]] void Flusher::advance(PeerState& peer) {
-  OperationQueue& flushes = peer.draining.flushes;
-  for (Operation* flush = flushes.front(); flush != nullptr && fix_last_frame(peer, *flush) &&
-                                           peer.connection.window().is_acked(flush->frame) &&
-                                           !precedes(peer.out.transfers.front(), *flush);
-       flush = flushes.front()) {
-    finish_flush(peer, *flush);
+  const OperationQueue& flushes = peer.draining.flushes;
+  while (!flushes.empty() && is_due(peer, *flushes.front())) {
+    finish_flush(peer, *flushes.front());
   }
-  if (peer.draining.closing && Sender::is_idle(peer) && Receiver::is_idle(peer) &&
+  if (peer.draining.closing && has_drained(peer) &&
       peer.connection.state() != transport::Connection::State::closing) {
     peer.connection.close();
   }
@@ -80,13 +92,12 @@ bool Flusher::fix_last_frame(PeerState& peer, Operation& flush) {
 
 void Flusher::finish_flush(PeerState& peer, Operation& flush) {
   OperationQueue::remove(flush);
-  Operation* parent = flush.parent;
-  if (parent == nullptr) {
+  if (Operation* parent = flush.parent) {
+    operations_.finish(flush, Status::ok);
+    finish_part(*parent);
+  } else {
     report(peer, flush);
-    return;
   }
-  operations_.discard(flush);
-  finish_part(*parent);
 }
 
 void Flusher::close(PeerState& peer, CloseMode mode, Operation* close) {
@@ -102,16 +113,6 @@ void Flusher::close(PeerState& peer, CloseMode mode, Operation* close) {
   advance(peer);
 }
 
-void Flusher::note_failure(PeerState* peer, Peer handle, Status cause) {
-  if (peer != nullptr && peer->draining.unreported == Status::ok) {
-    peer->draining.unreported = cause;
-  }
-  if (unreported_ == Status::ok) {
-    unreported_ = cause;
-    unreported_peer_ = handle;
-  }
-}
-
 void Flusher::handle_ended(PeerState& peer) {
   Draining& draining = peer.draining;
   draining.closing = false;
@@ -124,12 +125,16 @@ void Flusher::handle_ended(PeerState& peer) {
 }
 
 void Flusher::report(PeerState& peer, Operation& operation) {
-  operations_.finish(operation, std::exchange(peer.draining.unreported, Status::ok));
+  const Status status = std::exchange(peer.draining.unreported, Status::ok);
+  operations_.finish(operation, status,
+                     status == Status::ok ? Delivery::delivered : Delivery::unknown);
 }
 
 void Flusher::report_all(Operation& operation) {
-  operation.peer = std::exchange(unreported_peer_, kAnyPeer);
-  operations_.finish(operation, std::exchange(unreported_, Status::ok));
+  const auto [cause, peer] = operations_.take_loss();
+  operation.peer = peer;
+  operations_.finish(operation, cause,
+                     cause == Status::ok ? Delivery::delivered : Delivery::unknown);
 }
 
 }  // namespace tern::messaging

@@ -13,7 +13,7 @@ MatchKey key_of(const StoredRecord& message) {
 
 }  // namespace
 
-Operation* PostedReceives::take(MatchKey message) {
+[[gnu::noinline]] Operation* PostedReceives::take(MatchKey message) {
   if (Operation* found = unindex(search_index(message))) {
     return found;
   }
@@ -41,9 +41,10 @@ Operation* PostedReceives::search_index(MatchKey message) const {
 
 void PostedReceives::index(Operation& receive) {
   const MatchKey key = Pattern::of(receive).key;
+  receive.stage = Operation::Stage::indexed;
   receive.serial = next_serial_++;
   by_source_.push_back({0, key.source}, receive);
-  if (receive.mask == kExactTag) {
+  if (receive.detail == kExactTag) {
     exact_.push_back(key, receive);
     ++filter_[filter_slot(key.tag)];
   } else {
@@ -57,13 +58,21 @@ Operation* PostedReceives::unindex(Operation* receive) {
   }
   const MatchKey key = Pattern::of(*receive).key;
   by_source_.remove({0, key.source}, *receive);
-  if (receive->mask == kExactTag) {
+  if (receive->detail == kExactTag) {
     exact_.remove(key, *receive);
     --filter_[filter_slot(key.tag)];
   } else {
     OperationQueue::remove(*receive);
   }
   return receive;
+}
+
+void PostedReceives::remove(Operation& receive) {
+  if (receive.stage == Operation::Stage::indexed) {
+    unindex(&receive);
+  } else {
+    OperationQueue::remove(receive);
+  }
 }
 
 Operation* PostedReceives::take_naming(transport::Slot source) {
@@ -73,22 +82,26 @@ Operation* PostedReceives::take_naming(transport::Slot source) {
   return unindex(by_source_.front({0, source}));
 }
 
-StoredRecord* UnexpectedMessages::take(const Pattern& pattern) {
+StoredRecord* UnexpectedMessages::find(const Pattern& pattern) {
   if (StoredRecord* found = search_index(pattern)) {
-    mem::List<StoredRecord>::remove(*found);
-    by_tag_.remove({found->tag(), kAnySlot}, *found);
-    by_source_.remove(key_of(*found), *found);
     return found;
   }
-  while (StoredRecord* message = recent_.pop_front()) {
-    if (pattern.matches(key_of(*message))) {
-      return message;
-    }
+  StoredRecord* message = recent_.front();
+  for (; message != nullptr && !pattern.matches(key_of(*message)); message = recent_.front()) {
+    mem::List<StoredRecord>::remove(*message);
     indexed_.push_back(*message);
     by_tag_.push_back({message->tag(), kAnySlot}, *message);
     by_source_.push_back(key_of(*message), *message);
   }
-  return nullptr;
+  return message;
+}
+
+void UnexpectedMessages::remove(StoredRecord& message) {
+  mem::List<StoredRecord>::remove(message);
+  if (mem::List<StoredRecord, ByTag>::is_linked(message)) {
+    by_tag_.remove({message.tag(), kAnySlot}, message);
+    by_source_.remove(key_of(message), message);
+  }
 }
 
 StoredRecord* UnexpectedMessages::search_index(const Pattern& pattern) const {

@@ -22,7 +22,7 @@ struct Pattern {
 
   static Pattern of(Peer from, Tag tag, Tag mask) { return {{tag, slot_of(from)}, mask}; }
   static Pattern of(const Operation& receive) {
-    return of(receive.peer, receive.tag, receive.mask);
+    return of(receive.peer, receive.tag, receive.detail);
   }
 
   [[nodiscard]] bool matches(MatchKey message) const {
@@ -54,6 +54,8 @@ class PostedReceives {
       });
     }
   }
+
+  void remove(Operation& receive);
 
   /// Removes and returns a receive that names `source`, which may be kAnySlot; null if none does.
   Operation* take_naming(transport::Slot source);
@@ -88,8 +90,9 @@ class UnexpectedMessages {
   /// `first` is the first record of a message.
   void add(StoredRecord& first) { recent_.push_back(first); }
 
-  /// Removes and returns the message for a receive, or null.
-  StoredRecord* take(const Pattern& pattern);
+  /// The message for a receive, or null.
+  StoredRecord* find(const Pattern& pattern);
+  void remove(StoredRecord& message);
 
   [[nodiscard]] bool empty() const { return recent_.empty() && indexed_.empty(); }
 

@@ -18,44 +18,78 @@ using transport::slot_of;
 struct Outbound {
   std::uint32_t credit = 0;
   std::uint32_t next_order = 0;
-  /// The latest frame that carries part of a message.
+  /// The latest frame whose ack confirms something of the application's.
   std::uint32_t last_frame = 0;
-  /// The longest message that goes as one record, and the longest that is packed when posted.
-  std::uint32_t whole_limit = 0;
+  /// The latest that answers the peer's operations.
+  std::uint32_t last_answer = 0;
+  /// The longest plain message that is packed when it is posted.
   std::uint32_t packing_limit = 0;
-  /// Sends whose ordered records are not all in the window yet.
+  /// The serial number at the latest fence of this peer alone.
+  std::uint64_t fence = 0;
+  /// Puts, gets and atomics, until they end, in the order posted.
+  mem::List<Operation, Access> accesses;
+  /// Messages whose records are not all in the window yet.
   OperationQueue backlog;
-  /// Sends that are wholly in the window, in frame order.
+  /// Operations that are wholly in the window and end with its ack, in frame order.
   OperationQueue unconfirmed;
-  /// Pulled sends with fragments left to add.
-  OperationQueue pulled;
-  /// Announced sends, until they complete, in the order posted.
-  PeerOperations transfers;
+  /// Every extended operation, until it ends, in the order posted.
+  PeerOperations active;
+  /// The application's replies, and the endpoint's own answers, which no fence may hold up.
+  OperationQueue replies;
+  OperationQueue answers;
+  /// Operations with fragments left to add.
+  OperationQueue fragmenting;
+  OperationQueue stream;
+  std::uint32_t stream_room = 0;
+  /// An eager message was given up part of the way through, and the peer has yet to be told.
+  bool abort_due = false;
+  bool stream_closed = false;
   bool credit_requested = false;
   bool credit_recalled = false;
-  bool fragments_starved = false;
+  bool bulk_starved = false;
 };
 
-/// The Receiver's part of a peer.
+/// The Sequencer's and the Intake's part of a peer.
 struct Inbound {
   std::uint32_t next_order = 0;
-  /// Of the eager message whose parts are arriving. They go to `receive`, or after `last_part`.
+  /// Of the eager message whose parts are arriving. They go to `receive`, or after `last_part`, or
+  /// nowhere if both are null.
   std::uint64_t missing_bytes = 0;
   Operation* receive = nullptr;
   StoredRecord* last_part = nullptr;
   /// Records that came before their turn, in order, and the one added last.
   mem::List<StoredRecord> early;
   StoredRecord* latest_early = nullptr;
-  /// Receives that have matched an announcement, and those of them whose pull is still to send.
+  /// Receives that wait for more of their message, and those of them whose pull is still to send.
   PeerOperations transfers;
   OperationQueue pulls_due;
+};
+
+/// The StreamReader's part of a peer.
+struct StreamIn {
+  OperationQueue receives;
+  mem::List<StoredRecord> pieces;
+  /// Bytes of the first piece that have been taken.
+  std::uint32_t taken = 0;
+  /// The peer's window less what it has sent, and what has been read since the last grant, in
+  /// credits.
+  std::uint32_t room = 0;
+  std::uint32_t grant_due = 0;
+  /// The connection whose stream is being read, and how far that stream is.
+  std::uint32_t incarnation = 0;
+  enum class Progress : std::uint8_t {
+    unused,
+    flowing,
+    ended,
+    end_reported
+  } progress = Progress::unused;
 };
 
 /// The Flusher's part of a peer.
 struct Draining {
   OperationQueue flushes;
   OperationQueue closes;
-  /// Why a message went unconfirmed, until a flush or close has said so.
+  /// Why something was lost, until a flush or close has said so.
   Status unreported = Status::ok;
   bool closing = false;
 };
@@ -63,6 +97,13 @@ struct Draining {
 /// What messaging keeps for one slot. It outlasts the slot's connections.
 struct PeerState : CreditAccount {
   explicit PeerState(transport::Connection& of_slot) : connection(of_slot) {}
+
+  [[nodiscard]] bool is_established() const {
+    return connection.state() == transport::Connection::State::established;
+  }
+  [[nodiscard]] bool has_connection() const {
+    return connection.state() != transport::Connection::State::idle;
+  }
 
   transport::Connection& connection;
   Peer handle{};
@@ -72,6 +113,7 @@ struct PeerState : CreditAccount {
   bool held_by_application = false;
   Outbound out;
   Inbound in;
+  StreamIn stream;
   Draining draining;
 };
 

@@ -25,15 +25,19 @@ StoredRecord& RecordStore::store(const wire::Record& record) {
 }
 
 // Whole cells are copied, since that is faster than a copy of varying length.
-wire::Record RecordStore::take(StoredRecord& stored) {
-  const wire::Record record{stored.header(), taken_.data()};
+wire::Record RecordStore::read(const StoredRecord& stored) {
   std::byte* out = std::ranges::copy(stored.bytes, taken_.data()).out;
-  for (StoredRecord::Cell* cell = stored.overflow; cell != nullptr;) {
+  for (const StoredRecord::Cell* cell = stored.overflow; cell != nullptr; cell = cell->next) {
     out = std::ranges::copy(cell->bytes, out).out;
+  }
+  return {stored.header(), taken_.data()};
+}
+
+void RecordStore::free(StoredRecord& stored) {
+  for (StoredRecord::Cell* cell = stored.overflow; cell != nullptr;) {
     cells_.give(std::exchange(cell, cell->next));
   }
   cells_.give(&stored);
-  return record;
 }
 
 }  // namespace tern::messaging

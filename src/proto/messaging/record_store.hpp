@@ -14,8 +14,8 @@
 
 namespace tern::messaging {
 
-struct ByTag;
-struct BySource;
+struct ByTag {};
+struct BySource {};
 
 /// An ordered record that could not be used on arrival: it came early, or no receive was posted.
 struct StoredRecord : mem::Hook<>, mem::Hook<ByTag>, mem::Hook<BySource> {
@@ -39,7 +39,7 @@ struct StoredRecord : mem::Hook<>, mem::Hook<ByTag>, mem::Hook<BySource> {
 };
 
 /// Copies of records, in cells of one credit each. Credit therefore measures this memory exactly,
-/// and nothing can fragment it. The receive path never keeps an mbuf.
+/// and nothing can fragment it.
 class RecordStore {
  public:
   static constexpr std::size_t kCellBytes = 128;
@@ -49,8 +49,9 @@ class RecordStore {
   /// The sender's credit guarantees the room.
   StoredRecord& store(const wire::Record& record);
 
-  /// Frees `stored` and returns its record, which is valid until the next call.
-  wire::Record take(StoredRecord& stored);
+  /// The record in one piece, valid until the next call even if it is freed.
+  wire::Record read(const StoredRecord& stored);
+  void free(StoredRecord& stored);
 
   [[nodiscard]] std::size_t cells_in_use() const { return cells_.in_use(); }
 

@@ -1,41 +1,50 @@
+// The life of an outbound operation.
 #include "proto/messaging/sender.hpp"
 
 #include <algorithm>
+#include <bit>
 
-#include "proto/messaging/records_out.hpp"
+#include "proto/messaging/outcome.hpp"
 
 namespace tern::messaging {
 namespace {
 
+using Owner = Operation::Owner;
 using Stage = Operation::Stage;
 using wire::RecordType;
 
-// A transfer gives way to the next after each stretch of this many bytes.
-constexpr std::uint64_t kTurnBytes = std::uint64_t{1} << 20U;
-
 // A longer message shares a 1500-byte frame with no other like it, so copying it gains nothing.
-constexpr std::uint32_t kLongestPacked = 702;
+constexpr std::uint64_t kLongestPacked = 702;
 
-template <class Fixed>
-mem::Bytes next_piece(const PeerState& peer, const Operation& send, std::uint64_t end) {
-  const std::size_t room = peer.connection.window().body_limit() - sizeof(Fixed);
-  return {send.data + send.progress, std::min<std::uint64_t>(room, end - send.progress)};
+Delivery delivery_of(const Operation& operation) {
+  return operation.stage == Stage::queued ? Delivery::not_sent : Delivery::unknown;
+}
+
+// Until the connection is established, and once it is closing, its window has no room.
+bool pack_result(PeerState& peer, std::uint64_t ticket, wire::Outcome outcome, std::uint64_t length,
+                 mem::Bytes bytes) {
+  std::byte* space =
+      bytes.size() <= kMaxInject
+          ? peer.connection.window().append(sizeof(wire::ResultRecord) + bytes.size())
+          : nullptr;
+  if (space != nullptr) [[likely]] {
+    const wire::RecordHeader header = wire::header_for<wire::ResultRecord>(
+        RecordType::result, static_cast<std::uint32_t>(outcome), bytes.size());
+    mem::store_pair(space, std::bit_cast<std::uint64_t>(header), ticket);
+    mem::store(space + offsetof(wire::ResultRecord, length), length);
+    mem::copy(space + sizeof(wire::ResultRecord), bytes);
+  }
+  return space != nullptr;
 }
 
 }  // namespace
-
-Sender::Sender(const Settings& settings, Operations& operations, Counters& counters)
-    : operations_(operations),
-      counters_(counters),
-      eager_limit_(settings.eager_limit),
-      copies_(kMaxInject, settings.max_injects) {}
 
 // The fast path: small messages go straight into frames, with the state in registers.
 template <bool kCompletes>
 std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
   constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
   Outbound& out = peer.out;
-  if (!out.backlog.empty()) {
+  if (!is_clear(peer)) {
     return 0;
   }
   transport::SendWindow& window = peer.connection.window();
@@ -93,7 +102,7 @@ std::size_t Sender::send(PeerState& peer, std::span<const Send> burst) {
   if (const std::size_t count = pack_run<true>(peer, burst); count != 0) [[likely]] {
     return count;
   }
-  enqueue(peer, operations_.start_send(burst.front()));
+  post_plain(peer, burst.front(), false);
   return 1;
 }
 
@@ -101,80 +110,207 @@ std::size_t Sender::inject(PeerState& peer, std::span<const Send> burst) {
   if (const std::size_t count = pack_run<false>(peer, burst); count != 0) [[likely]] {
     return count;
   }
-  return enqueue_copy(peer, burst.front().tag, burst.front().data) ? 1 : 0;
+  if (!operations_.can_detach()) {
+    return 0;
+  }
+  post_plain(peer, burst.front(), true);
+  return 1;
 }
 
-template <Sender::Payload kPayload, class Fixed>
-Sender::Blocked Sender::add_ordered(PeerState& peer, RecordType type, Fixed fixed,
-                                    mem::Bytes payload) {
+[[gnu::noinline]] void Sender::post_plain(PeerState& peer, const Send& message, bool detached) {
+  Operation& send = operations_.start_empty(OperationKind::send, message.to, message.user);
+  send.set_header({});
+  send.tag = message.tag;
+  send.length = message.data.size();
+  send.out.open(message.data.data(), message.data.size());
+  if (detached) {
+    operations_.detach(send);
+  }
+  post(peer, send);
+}
+
+OperationQueue& Sender::queue_for(PeerState& peer, Operation& operation) {
   Outbound& out = peer.out;
-  const std::uint32_t cost = wire::credit_cost(sizeof fixed + payload.size());
-  if (cost > out.credit) {
-    return Blocked::by_credit;
+  if (operation.kind == OperationKind::reply) {
+    return operation.owner == Owner::peer ? out.answers : out.replies;
   }
-  fixed.header = wire::header_for<Fixed>(type, out.next_order, payload.size());
-  transport::SendWindow& window = peer.connection.window();
-  if (!(kPayload == Payload::stays ? pack_or_borrow(window, fixed, payload)
-                                   : pack(window, fixed, payload))) {
-    return Blocked::by_window;
+  if (operation.kind == OperationKind::stream_send ||
+      operation.kind == OperationKind::stream_close) {
+    return out.stream;
   }
-  out.credit -= cost;
-  ++out.next_order;
-  out.last_frame = window.newest_sequence();
-  return Blocked::no;
+  ++counters_.messages_sent;
+  return out.backlog;
 }
 
-[[gnu::noinline]] void Sender::enqueue(PeerState& peer, Operation& send) {
-  ++counters_.messages_sent;
-  send.progress = 0;
-  operations_.number(send);
-  // A backlog that is already there is waiting for credit or for the window, and so is this.
-  if (peer.out.backlog.empty() &&
-      peer.connection.state() == transport::Connection::State::established) {
+void Sender::post(PeerState& peer, Operation& operation) {
+  Outbound& out = peer.out;
+  OperationQueue& queue = queue_for(peer, operation);
+  if (&queue == &out.stream &&
+      std::exchange(out.stream_closed,
+                    out.stream_closed || operation.kind == OperationKind::stream_close)) {
+    operation.length = 0;
+    operations_.finish(operation, Status::stream_closed, Delivery::not_sent);
+    return;
+  }
+  operation.fence = operation.owner == Owner::peer ? 0 : latest_fence(peer);
+  enlist(peer, operation);
+  const bool is_next = queue.empty() && peer.is_established();
+  queue.push_back(operation);
+  // Whatever is ahead of it has asked for a fill already, or waits for the peer.
+  if (is_next) [[likely]] {
+    std::size_t frames = 1;
+    const Blocked blocked = add(peer, operation, frames);
+    if (blocked == Blocked::by_datatype) [[unlikely]] {
+      give_up(peer, operation, Status::datatype_failed);
+      return;
+    }
+    if (blocked == Blocked::no && operation.stage >= Stage::unconfirmed) [[likely]] {
+      peer.connection.schedule_packed();
+      return;
+    }
     peer.connection.request_fill();
   }
-  peer.out.backlog.push_back(send);
+  if (operation.owner == Owner::detached && operation.stage < Stage::unconfirmed) {
+    operations_.copy_bytes(operation);
+  }
 }
 
-[[gnu::noinline]] bool Sender::enqueue_copy(PeerState& peer, Tag tag, mem::Bytes data) {
-  auto* copy = static_cast<std::byte*>(copies_.take());
-  if (copy == nullptr) {
+bool Sender::try_reply(PeerState& peer, std::uint64_t ticket, std::uint64_t room,
+                       mem::Bytes reply) const {
+  if (is_held(peer, latest_fence(peer)) ||
+      !pack_result(peer, ticket, wire::Outcome::ok, reply.size(),
+                   reply.first(std::min<std::uint64_t>(reply.size(), room)))) {
     return false;
   }
-  mem::copy(copy, data);
-  Operation& inject = operations_.start(OperationKind::send, peer.handle, 0);
-  inject.stage = Stage::queued_copy;
-  inject.tag = tag;
-  inject.data = copy;
-  inject.length = data.size();
-  enqueue(peer, inject);
+  peer.out.last_frame = peer.connection.window().newest_sequence();
+  peer.connection.schedule_packed();
   return true;
+}
+
+bool Sender::try_answer(PeerState& peer, std::uint64_t ticket, wire::Outcome outcome,
+                        mem::Bytes reply, bool urgent) {
+  if (!pack_result(peer, ticket, outcome, reply.size(), reply)) {
+    return false;
+  }
+  peer.out.last_answer = peer.connection.window().newest_sequence();
+  peer.connection.schedule_answer(urgent);
+  return true;
+}
+
+void Sender::answer(PeerState& peer, std::uint64_t ticket, Status status, bool urgent,
+                    mem::Bytes reply) {
+  if (ticket != 0 && peer.is_established() &&
+      !try_answer(peer, ticket, to_outcome(status), reply, urgent)) [[unlikely]] {
+    queue_answer(peer, ticket, to_outcome(status), reply);
+  }
+}
+
+[[gnu::noinline]] void Sender::queue_answer(PeerState& peer, std::uint64_t ticket,
+                                            wire::Outcome outcome, mem::Bytes reply) {
+  if (Operation* queued = operations_.start_for(peer, OperationKind::reply)) {
+    mem::copy(queued->own_header.data(), reply);
+    queued->out.open(queued->own_header.data(), reply.size());
+    queued->detail = reply.size();
+    queued->remote_ticket = ticket;
+    queued->outcome = outcome;
+    post(peer, *queued);
+  } else {
+    peer.connection.reject_soon();
+  }
+}
+
+// What comes after the operation's last record.
+void Sender::await_end(PeerState& peer, Operation& operation) {
+  if ((operation.flags & wire::kWantsResult) != 0 || operation.kind == OperationKind::call) {
+    operation.stage = Stage::unanswered;
+  } else {
+    operation.stage = Stage::unconfirmed;
+    std::uint32_t& last =
+        operation.owner == Owner::peer ? peer.out.last_answer : peer.out.last_frame;
+    last = operation.frame;
+    peer.out.unconfirmed.push_back(operation);
+  }
+  // A result brings its own ack, but the borrowed frames should be gone by the time it is read.
+  if (operation.borrowed ||
+      (operation.stage == Stage::unconfirmed && operation.owner == Owner::application)) {
+    peer.connection.request_ack();
+  }
+}
+
+// It leaves before its last record, so those behind it have work to take over.
+void Sender::leave_queue(PeerState& peer, Operation& operation) {
+  Outbound& out = peer.out;
+  if (operation.kind == OperationKind::stream_send ||
+      operation.kind == OperationKind::stream_close) {
+    operation.length = operation.sent;
+    out.stream_closed &= operation.kind != OperationKind::stream_close;
+  } else if (operation.stage == Stage::begun) {
+    out.abort_due = true;
+  }
+  if (peer.is_established()) {
+    peer.connection.request_fill();
+  }
+}
+
+void Sender::end(PeerState& peer, Operation& operation, Status status, Delivery delivery) {
+  Outbound& out = peer.out;
+  if (operation.stage <= Stage::begun) [[unlikely]] {
+    leave_queue(peer, operation);
+  }
+  if (operation.is_remote_access()) {
+    decltype(out.accesses)::remove(operation);
+    if (operation.serial < latest_fence(peer) && peer.is_established()) {
+      peer.connection.request_fill();
+    }
+  }
+  if (transport::SendWindow& window = peer.connection.window();
+      operation.borrowed && peer.is_established() && !window.is_acked(operation.frame)) {
+    window.copy_borrowed(operation.frame);
+  }
+  OperationQueue::remove_if_linked(operation);
+  PeerOperations::remove(operation);
+  operations_.finish(operation, status, delivery);
+}
+
+[[gnu::noinline]] void Sender::give_up(PeerState& peer, Operation& operation, Status status) {
+  const bool refused_outright = status == Status::unknown_handler ||
+                                status == Status::access_denied ||
+                                status == Status::out_of_bounds || status == Status::misaligned;
+  const Delivery delivery = refused_outright ? Delivery::not_sent : delivery_of(operation);
+  const bool peer_waits =
+      operation.stage == Stage::sending_fragments ||
+      (operation.kind == OperationKind::reply && operation.stage == Stage::queued);
+  const std::uint64_t ticket = peer_waits ? operation.remote_ticket : 0;
+  end(peer, operation, status, delivery);
+  answer(peer, ticket, status);
 }
 
 void Sender::handle_established(PeerState& peer, std::uint32_t first_order) const {
   Outbound& out = peer.out;
+  const transport::SendWindow& window = peer.connection.window();
   out.next_order = first_order;
-  out.last_frame = peer.connection.window().newest_sequence();
-  out.whole_limit = static_cast<std::uint32_t>(std::min<std::uint64_t>(
-      peer.connection.window().body_limit() - sizeof(wire::MessageRecord), eager_limit_));
-  out.packing_limit = std::min<std::uint32_t>(out.whole_limit, kLongestPacked);
+  out.last_frame = out.last_answer = window.newest_sequence();
+  out.packing_limit = static_cast<std::uint32_t>(std::min(kLongestPacked, eager_limit_));
+  out.stream_room = wire::kStreamWindow;
   // The peer's first grant is on its way; asking too would only raise this peer's share.
   out.credit_requested = true;
 }
 
 bool Sender::handle_record(PeerState& peer, const wire::Record& record) {
   Outbound& out = peer.out;
-  if (record.header.type == RecordType::pull) {
+  const RecordType type = record.header.type;
+  if (type == RecordType::pull) {
     return handle_pull(peer, record);
   }
-  if (record.header.type == RecordType::credit_recall) {
+  if (type == RecordType::credit_recall) {
     out.credit_recalled = true;
-  } else if (__builtin_add_overflow(out.credit, record.header.word, &out.credit)) {
+  } else if (std::uint32_t& amount =
+                 type == RecordType::stream_grant ? out.stream_room : out.credit;
+             __builtin_add_overflow(amount, record.header.word, &amount)) {
     return false;
-  } else {
-    out.credit_requested = false;
   }
-  if (out.credit_recalled || !out.backlog.empty()) {
+  out.credit_requested &= type != RecordType::credit_grant;
+  if (out.credit_recalled || out.abort_due || !out.backlog.empty() || !out.stream.empty()) {
     peer.connection.request_fill();
   }
   return true;
@@ -182,168 +318,57 @@ bool Sender::handle_record(PeerState& peer, const wire::Record& record) {
 
 bool Sender::handle_pull(PeerState& peer, const wire::Record& record) {
   const auto pull = record.fixed<wire::PullRecord>();
-  Operation* send = operations_.find(pull.header.word, peer.handle, Stage::announced);
-  if (send == nullptr || pull.length > send->length) {
+  Operation* operation = operations_.find(pull.sender_ticket);
+  if (operation == nullptr || operation->peer != peer.handle) {
+    ++counters_.dropped_late;
+    answer(peer, pull.receiver_ticket, Status::abandoned);
+    return true;
+  }
+  if (operation->stage != Stage::announced || pull.length > operation->out.size()) {
     return false;
   }
-  operations_.withdraw(*send);
-  send->size = pull.length;
-  send->remote_handle = pull.receiver_handle;
-  if (pull.length == 0) {
-    finish(*send, Status::ok);
-  } else {
-    peer.out.pulled.push_back(*send);
-    peer.connection.request_fill();
-  }
+  operation->wanted = pull.length;
+  operation->remote_ticket = pull.receiver_ticket;
+  operation->stage = Stage::sending_fragments;
+  peer.out.fragmenting.push_back(*operation);
+  peer.connection.request_fill();
   return true;
 }
 
 void Sender::handle_acked(PeerState& peer) {
   const transport::SendWindow::Unacked unacked = peer.connection.window().unacked();
-  peer.out.unconfirmed.consume_while([&](Operation& send) {
-    if (unacked.contains(send.frame)) {
+  peer.out.unconfirmed.consume_while([&](Operation& operation) {
+    if (unacked.contains(operation.frame)) {
       return false;
     }
-    PeerOperations::remove_if_linked(send);
-    operations_.finish(send, Status::ok);
+    if (operation.extended) {
+      PeerOperations::remove(operation);
+    }
+    operations_.finish(operation, Status::ok);
     return true;
   });
 }
 
-void Sender::finish(Operation& send, Status status) {
-  if (send.stage == Stage::queued_copy) [[unlikely]] {
-    copies_.give(send.data);
-    operations_.discard(send);
-    return;
+bool Sender::has_unconfirmed(const PeerState& peer) {
+  const PeerOperations& active = peer.out.active;
+  const Operation* operation = active.front();
+  while (operation != nullptr && operation->owner == Owner::peer) {
+    operation = active.after(*operation);
   }
-  PeerOperations::remove_if_linked(send);
-  operations_.finish(send, status);
-}
-
-bool Sender::fill(PeerState& peer, std::size_t frames) {
-  Outbound& out = peer.out;
-  // Ordered records go first, unless they took the whole window last time.
-  std::size_t fragments = out.fragments_starved ? add_fragments(peer, frames) : 0;
-  const Blocked blocked = add_backlog(peer);
-  const bool credit_settled = add_credit_records(peer, blocked == Blocked::by_credit);
-  fragments += add_fragments(peer, frames - fragments);
-  out.fragments_starved = fragments == 0 && !out.pulled.empty();
-  return blocked == Blocked::by_window || !credit_settled || !out.pulled.empty();
-}
-
-Sender::Blocked Sender::add_backlog(PeerState& peer) {
-  while (Operation* send = peer.out.backlog.front()) {
-    if (const Blocked blocked = add_first_in_backlog(peer, *send); blocked != Blocked::no) {
-      return blocked;
-    }
-    OperationQueue::remove(*send);
-    if (send->stage == Stage::queued_copy) {
-      finish(*send, Status::ok);
-    } else if (send->stage == Stage::announced) {
-      peer.out.transfers.push_back(*send);
-    } else {
-      await_ack(peer, *send);
-    }
-  }
-  return Blocked::no;
-}
-
-Sender::Blocked Sender::add_first_in_backlog(PeerState& peer, Operation& send) {
-  const mem::Bytes data{send.data, send.length};
-  const wire::MessageRecord whole{{}, send.tag};
-  if (send.stage == Stage::queued_copy) {
-    return add_ordered<Payload::leaves>(peer, RecordType::message, whole, data);
-  }
-  if (send.length <= peer.out.whole_limit) {
-    return add_ordered<Payload::stays>(peer, RecordType::message, whole, data);
-  }
-  if (send.length <= eager_limit_) {
-    return add_parts(peer, send);
-  }
-  const wire::AnnounceRecord announce{{}, send.tag, send.length, operations_.handle_of(send)};
-  const Blocked blocked = add_ordered<Payload::leaves>(peer, RecordType::announce, announce, {});
-  if (blocked == Blocked::no) {
-    operations_.expose(send, Stage::announced);
-  }
-  return blocked;
-}
-
-Sender::Blocked Sender::add_parts(PeerState& peer, Operation& send) {
-  const auto add = [&]<class Fixed>(RecordType type, const Fixed& fixed) {
-    const mem::Bytes piece = next_piece<Fixed>(peer, send, send.length);
-    const Blocked blocked = add_ordered<Payload::stays>(peer, type, fixed, piece);
-    send.progress += blocked == Blocked::no ? piece.size() : 0;
-    return blocked;
-  };
-  Blocked blocked = Blocked::no;
-  while (blocked == Blocked::no && send.progress < send.length) {
-    blocked = send.progress == 0
-                  ? add(RecordType::message_start, wire::StartRecord{{}, send.tag, send.length})
-                  : add(RecordType::message_part, wire::PartRecord{});
-  }
-  return blocked;
-}
-
-std::size_t Sender::add_fragments(PeerState& peer, std::size_t frames) {
-  Outbound& out = peer.out;
-  transport::SendWindow& window = peer.connection.window();
-  std::size_t added = 0;
-  for (; added < frames && !out.pulled.empty(); ++added) {
-    Operation& send = *out.pulled.front();
-    const mem::Bytes piece = next_piece<wire::FragmentRecord>(peer, send, send.size);
-    const wire::FragmentRecord fragment{wire::header_for<wire::FragmentRecord>(
-                                            RecordType::fragment, send.remote_handle, piece.size()),
-                                        send.progress};
-    if (!pack_or_borrow(window, fragment, piece)) {
-      break;
-    }
-    send.progress += piece.size();
-    if (send.progress == send.size) {
-      OperationQueue::remove(send);
-      out.last_frame = window.newest_sequence();
-      await_ack(peer, send);
-    } else if (send.progress % kTurnBytes < piece.size()) {
-      OperationQueue::remove(send);
-      out.pulled.push_back(send);
-    }
-  }
-  return added;
-}
-
-// Comes after the backlog, so that a grant is put to use even if a recall follows it at once.
-// Returns false if the window was full.
-bool Sender::add_credit_records(PeerState& peer, bool out_of_credit) {
-  Outbound& out = peer.out;
-  transport::SendWindow& window = peer.connection.window();
-  if (out.credit_recalled) {
-    if (!(out_of_credit || out.backlog.empty()) ||
-        !pack_bare(window, RecordType::credit_return, out.credit)) {
-      return false;
-    }
-    out.credit = 0;
-    out.credit_recalled = false;
-  }
-  if (out_of_credit && !out.credit_requested) {
-    out.credit_requested = pack_bare(window, RecordType::credit_request);
-    counters_.credit_stalls += out.credit_requested ? 1 : 0;
-    return out.credit_requested;
-  }
-  return true;
+  return operation != nullptr || !peer.connection.window().is_acked(peer.out.last_frame);
 }
 
 void Sender::handle_ended(PeerState& peer, Status cause) {
   Outbound& out = peer.out;
-  while (Operation* send = out.transfers.front()) {
-    OperationQueue::remove_if_linked(*send);
-    operations_.withdraw(*send);
-    finish(*send, cause);
+  while (Operation* operation = out.active.front()) {
+    end(peer, *operation, cause, delivery_of(*operation));
   }
-  out.unconfirmed.splice_back(out.backlog);
-  while (Operation* send = out.unconfirmed.pop_front()) {
-    finish(*send, cause);
+  while (Operation* plain = out.unconfirmed.pop_front()) {
+    operations_.finish(*plain, cause, Delivery::unknown);
   }
   out.credit = 0;
-  out.credit_requested = out.credit_recalled = out.fragments_starved = false;
+  out.credit_requested = out.credit_recalled = out.bulk_starved = false;
+  out.abort_due = out.stream_closed = false;
 }
 
 }  // namespace tern::messaging

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <utility>
 
 namespace tern::transport {
 namespace {
@@ -73,6 +74,10 @@ constexpr unsigned kCloseTries = 20;
     round_trip_.confirm_loss();
   }
   if (sent_.has_overtaken()) [[unlikely]] {
+    if (sent_.is_stuck(host_.options.settings.peer_timeout)) {
+      abort(Status::path_broken);
+      return false;
+    }
     detect_losses();
   }
   if (effect.freed_frames) {
@@ -115,6 +120,10 @@ void Connection::handle_data(const wire::Frame& frame) {
 
 void Connection::handle_timer() {
   const Duration timeout = host_.options.settings.peer_timeout;
+  if (rejected_) {
+    reject();
+    return;
+  }
   if (drain_limit_ <= now()) {
     abort(Status::close_timed_out);
     return;
@@ -181,7 +190,7 @@ void Connection::wait_for_answer() {
 }
 
 void Connection::requeue() {
-  if (sent_.has_sendable() || acks_.urgency() == Urgency::now || prober_.wanted() ||
+  if (seal_due_ || sent_.has_sendable() || acks_.urgency() == Urgency::now || prober_.wanted() ||
       (wants_fill_ && !sent_.is_full())) {
     move_to(Queue::ready);
   } else if (sent_.has_unsent() || acks_.urgency() == Urgency::next_turn || wants_ack_) {
@@ -220,7 +229,13 @@ void Connection::stop_deferring() {
 
 void Connection::transmit() {
   if (state_ == State::established && wants_fill_ && !sent_.is_full()) {
-    wants_fill_ = host_.listener.on_writable(slot_, host_.scheduler.batch().room());
+    // The listener may itself ask for another fill.
+    wants_fill_ = false;
+    const bool more = host_.listener.on_writable(slot_, host_.scheduler.batch().room());
+    wants_fill_ |= more;
+    seal_due_ = true;
+  }
+  if (std::exchange(seal_due_, false)) {
     sent_.seal();
   }
   if (state_ == State::established) [[likely]] {

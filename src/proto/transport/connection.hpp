@@ -22,7 +22,7 @@ namespace tern::transport {
 /// and timers come in through handle_*, and frames go out through transmit().
 ///
 /// One object serves each connection, one after another, that its slot has.
-class Connection : public mem::Hook<>, public Timer {
+class Connection final : public mem::Hook<>, public Timer {
  public:
   enum class State : std::uint8_t { idle, connecting, established, closing };
 
@@ -56,15 +56,17 @@ class Connection : public mem::Hook<>, public Timer {
   void close();
   /// Tells the peer once, and ends now.
   void abort(Status cause);
+  /// Aborts with `protocol_error` at the next turn, for callers that cannot have it end now.
+  void reject_soon();
   void end(Status cause);
   void leave_scheduler();
 
   // The data path, in connection.cpp.
 
   void handle_frame(const wire::Frame& frame);
-  /// False if the ack was impossible, and has ended the connection.
+  /// False if the ack has ended the connection.
   bool handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived);
-  void handle_timer();
+  void handle_timer() override;
   void transmit();
   void stop_deferring();
 
@@ -90,6 +92,12 @@ class Connection : public mem::Hook<>, public Timer {
     if (needed > queue_) {
       move_to(needed);
     }
+  }
+  /// For records added on the peer's behalf. Urgent ones leave after this burst, the others as a
+  /// packed message does.
+  void schedule_answer(bool urgent) {
+    seal_due_ |= urgent;
+    schedule();
   }
   /// Asks for Listener::on_writable as soon as the window has room.
   void request_fill() {
@@ -137,6 +145,8 @@ class Connection : public mem::Hook<>, public Timer {
   Queue queue_ = Queue::none;
   bool wants_fill_ = false;
   bool wants_ack_ = false;
+  bool seal_due_ = false;
+  bool rejected_ = false;
   /// Whether the last data frame sent asked for its ack.
   bool tail_requested_ack_ = false;
   Route route_;

@@ -7,7 +7,7 @@
 namespace tern::transport {
 
 Connection::Connection(Host& host, Slot slot)
-    : sent_(host.send_frames),
+    : sent_(host.send_frames, host.options.settings.send_frames),
       host_(host),
       slot_(slot),
       received_(host.bitmaps, static_cast<std::uint32_t>(host.options.settings.window_frames)) {}
@@ -135,6 +135,11 @@ void Connection::abort(Status cause) {
   end(cause);
 }
 
+void Connection::reject_soon() {
+  rejected_ = true;
+  wake_by(now());
+}
+
 [[gnu::noinline]] void Connection::reject() {
   ++host_.counters.dropped_malformed;
   abort(Status::protocol_error);
@@ -155,7 +160,7 @@ void Connection::abort(Status cause) {
   received_.restart(0);
   acks_ = {};
   prober_ = {};
-  wants_fill_ = wants_ack_ = tail_requested_ack_ = false;
+  wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
   loss_check_ = drain_limit_ = kNever;
   leave_scheduler();
   host_.peers.note_ended(slot_);

@@ -15,7 +15,7 @@ namespace tern::transport {
 
 [[gnu::noinline]] void Scheduler::run_due_timers() {
   while (Timer* timer = timers_.pop_due(now_)) {
-    static_cast<Connection*>(timer)->handle_timer();
+    timer->handle_timer();
   }
 }
 

@@ -19,8 +19,8 @@ class Scheduler {
  public:
   explicit Scheduler(TransmitBatch& batch) : batch_(batch) {}
 
-  /// Call at set-up with the most connections there can be.
-  void reserve(std::size_t connections) { timers_.reserve(connections); }
+  /// Call at set-up with the most timers there can be.
+  void reserve(std::size_t timers) { timers_.reserve(timers); }
 
   /// Sets the time for everything that follows.
   void set_time(Time now) { now_ = now; }
@@ -55,6 +55,7 @@ class Scheduler {
   [[nodiscard]] Time next_deadline() const { return timers_.next_due(); }
 
   [[nodiscard]] Time now() const { return now_; }
+  [[nodiscard]] TimerHeap& timers() { return timers_; }
   [[nodiscard]] TransmitBatch& batch() const { return batch_; }
 
  private:

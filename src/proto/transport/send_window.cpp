@@ -5,15 +5,41 @@
 
 namespace tern::transport {
 
+namespace {
+
 using State = SendFrame::State;
+
+// Even at 30% loss, few frames need more resends than this.
+constexpr std::uint32_t kPromptResends = 6;
+constexpr std::uint32_t kMostDoublings = 20;
+constexpr Duration kLongestResendInterval = std::chrono::milliseconds(100);
+
+Duration backed_off(Duration delay, std::uint32_t resends) {
+  if (resends <= kPromptResends) {
+    return delay;
+  }
+  const Duration doubled = std::max(delay, Duration(std::chrono::microseconds(1))) *
+                           (1U << std::min(resends - kPromptResends, kMostDoublings));
+  return std::max(delay, std::min(doubled, kLongestResendInterval));
+}
+
+}  // namespace
 
 void SendWindow::restart(std::uint32_t first, Limits limits) {
   while (oldest_ != nullptr) {
     blocks_->give(std::exchange(oldest_, oldest_->next));
   }
-  *this = SendWindow(*blocks_);
+  *this = SendWindow(*blocks_, shared_frames_);
   next_sequence_ = acked_ = first;
   limits_ = limits;
+}
+
+[[gnu::noinline]] void SendWindow::copy_borrowed(std::uint32_t last_sequence) {
+  for (SendFrame* frame = oldest_;
+       frame != nullptr && !wire::before(last_sequence, frame->sequence); frame = frame->next) {
+    mem::copy(frame->own() + frame->own_size, frame->borrowed);
+    frame->own_size += static_cast<std::uint16_t>(std::exchange(frame->borrowed, {}).size());
+  }
 }
 
 SendFrame& SendWindow::first_lost(SendFrame* from) {
@@ -61,7 +87,8 @@ void SendWindow::acknowledge_beyond_gap(const Ack& ack, AckEffect& effect) {
       continue;
     }
     const bool sent_after_echo = wire::before(ack.echo, frame->counter);
-    if (ranges.empty() && ((ack.partial && offset != 0) || (sent_after_echo && !frame->resent))) {
+    if (ranges.empty() &&
+        ((ack.partial && offset != 0) || (sent_after_echo && frame->resends == 0))) {
       return;
     }
     if (!sent_after_echo && frame->state == State::in_flight) {
@@ -69,6 +96,11 @@ void SendWindow::acknowledge_beyond_gap(const Ack& ack, AckEffect& effect) {
     }
     previous = frame;
   }
+}
+
+bool SendWindow::is_stuck(Duration timeout) const {
+  return oldest_->state == State::overtaken &&
+         oldest_->resends > kPromptResends + kMostDoublings + (timeout / kLongestResendInterval);
 }
 
 Time SendWindow::detect_losses(Time now, Duration delay) {
@@ -79,10 +111,10 @@ Time SendWindow::detect_losses(Time now, Duration delay) {
       continue;
     }
     --left;
-    if (frame->sent_at + delay <= now) {
+    if (const Time due = frame->sent_at + backed_off(delay, frame->resends); due <= now) {
       set_state(*frame, State::lost);
     } else {
-      look_again = std::min(look_again, frame->sent_at + delay);
+      look_again = std::min(look_again, due);
     }
   }
   return look_again;

@@ -28,7 +28,7 @@ struct SendFrame {
   std::uint32_t counter = 0;
   std::uint16_t own_size = 0;
   State state = State::unsent;
-  bool resent = false;
+  std::uint32_t resends = 0;
 
   std::byte* own() { return reinterpret_cast<std::byte*>(this + 1); }
 
@@ -60,7 +60,13 @@ class SendWindow {
     std::uint16_t span = 0;
   };
 
-  explicit SendWindow(mem::BlockPool& blocks) : blocks_(&blocks) {}
+  /// Each window can always have this many frames, so that stalled peers cannot stop the others.
+  static constexpr std::uint16_t kReservedFrames = 4;
+
+  /// Beyond its reserve, a window takes blocks only while fewer than `shared_frames` are in use.
+  /// The pool has that many, and the reserve for each window.
+  SendWindow(mem::BlockPool& blocks, std::size_t shared_frames)
+      : blocks_(&blocks), shared_frames_(shared_frames) {}
 
   /// Drops every frame. With the default limits, nothing can be added afterwards.
   void restart(std::uint32_t first, Limits limits);
@@ -101,12 +107,16 @@ class SendWindow {
     return newest_->own();
   }
 
+  /// Gives the frames up to this one their own copies of what they borrowed.
+  void copy_borrowed(std::uint32_t last_sequence);
+
   /// Ends packing into the open frame.
   void seal() { room_ = 0; }
 
   [[nodiscard]] std::size_t body_limit() const { return limits_.body; }
   [[nodiscard]] bool is_full() const {
-    return count_ >= limits_.flight || next_sequence_ - acked_ >= limits_.span;
+    return count_ >= limits_.flight || next_sequence_ - acked_ >= limits_.span ||
+           (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
   }
   /// The frame that the latest record went into.
   [[nodiscard]] std::uint32_t newest_sequence() const { return next_sequence_ - 1; }
@@ -140,7 +150,7 @@ class SendWindow {
     if (frame.state == SendFrame::State::unsent) [[likely]] {
       unsent_ = frame.next;
     } else {
-      frame.resent = true;
+      ++frame.resends;
       --lost_;
     }
     frame.state = SendFrame::State::in_flight;
@@ -162,8 +172,12 @@ class SendWindow {
   /// Frees what the ack covers, and marks the frames that a later transmission has overtaken.
   AckEffect acknowledge(const Ack& ack);
 
-  /// Declares lost the overtaken frames sent at least `delay` ago. Returns when to look again.
+  /// Declares lost the overtaken frames sent at least `delay` ago, or longer for a frame that keeps
+  /// being lost. Returns when to look again.
   Time detect_losses(Time now, Duration delay);
+
+  /// Whether the oldest frame has gone on being lost, while later ones arrived, for this long.
+  [[nodiscard]] bool is_stuck(Duration timeout) const;
 
   /// After a timeout; has_in_flight() must hold.
   void declare_oldest_lost() { set_state(*oldest_, SendFrame::State::lost); }
@@ -190,6 +204,7 @@ class SendWindow {
   std::uint32_t acked_ = 0;
   Limits limits_;
   mem::BlockPool* blocks_;
+  std::size_t shared_frames_;
 };
 
 inline bool SendWindow::open_frame() {
@@ -216,7 +231,7 @@ inline void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& 
   if (frame.counter == ack.echo) {
     effect.echo_sent_at = frame.sent_at;
   }
-  if (frame.resent) [[unlikely]] {
+  if (frame.resends != 0) [[unlikely]] {
     ++(wire::before(ack.echo, frame.counter) ? effect.needless_resends : effect.needed_resends);
   }
   if (frame.state != SendFrame::State::in_flight) [[unlikely]] {

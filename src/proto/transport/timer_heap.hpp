@@ -10,8 +10,14 @@ namespace tern::transport {
 
 /// A base class that lets an object sit in a TimerHeap.
 struct Timer {
+  /// Called once the timer has left the heap.
+  virtual void handle_timer() = 0;
+
   Time due = kNever;
   std::uint32_t heap_index = 0;
+
+ protected:
+  ~Timer() = default;
 };
 
 /// A binary heap of timers, each of which knows its place, so that it can move or leave.

@@ -33,7 +33,9 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
           counters,
           peers_,
           options,
-          {SendFrame::block_bytes(options.link.max_frame), options.settings.send_frames},
+          {SendFrame::block_bytes(options.link.max_frame),
+           options.settings.send_frames +
+               (SendWindow::kReservedFrames * options.settings.max_peers)},
           {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
            options.settings.max_peers}},
       connections_(options.settings.max_peers),
@@ -86,6 +88,7 @@ void Transport::handle(const Incoming& datagram) {
   }
   Connection* connection = find_by_id(frame.header.connection);
   if (connection != nullptr && connection->state() != State::connecting &&
+      frame.header.length <= options().link.max_frame &&
       frame.header.version == connection->identity().version &&
       frame.header.type != FrameType::reset && wire::is_well_formed(frame)) [[likely]] {
     connection->handle_frame(frame);
@@ -107,7 +110,7 @@ void Transport::handle(const Incoming& datagram) {
       (named != nullptr && named->state() != State::connecting &&
        header.version != named->identity().version)) {
     ++counters.dropped_bad_version;
-  } else if (!wire::is_well_formed(frame)) {
+  } else if (!wire::is_well_formed(frame) || header.length > options().link.max_frame) {
     ++counters.dropped_malformed;
   } else if (header.type == FrameType::reset) {
     // A reset returns the id that we put on a frame, since its sender no longer knows ours.

@@ -11,79 +11,142 @@
 namespace tern::wire {
 
 enum class RecordType : std::uint8_t {
-  // Ordered: `word` is the order number, and the record costs credit.
+  // These cost credit, and `word` is their order number.
   message = 1,
-  message_start = 2,
-  message_part = 3,
-  announce = 4,
-  // Unordered and free.
-  pull = 5,
-  fragment = 6,
-  credit_grant = 7,
-  credit_request = 8,
-  credit_recall = 9,
-  credit_return = 10,
+  tagged = 2,
+  active = 3,
+  call = 4,
+  put = 5,
+  get = 6,
+  atomic = 7,
+  part = 8,
+  abort = 9,
+  stream = 10,
+  stream_end = 11,
+  // These are free, and take effect on arrival.
+  pull = 12,
+  fragment = 13,
+  result = 14,
+  credit_grant = 15,
+  credit_request = 16,
+  credit_recall = 17,
+  credit_return = 18,
+  stream_grant = 19,
 };
 
-constexpr bool is_ordered(RecordType type) {
-  return type <= RecordType::announce;
+constexpr bool costs_credit(RecordType type) {
+  return type <= RecordType::stream_end;
 }
 
-/// Starts every record; the credit records have nothing more fixed.
+constexpr bool has_envelope(RecordType type) {
+  return type >= RecordType::tagged && type <= RecordType::atomic;
+}
+
+// The flags of a record with an envelope.
+/// The data stays with the sender until it is pulled.
+inline constexpr std::uint8_t kAnnounced = 0x01;
+/// Success, too, is to be reported by a result.
+inline constexpr std::uint8_t kWantsResult = 0x02;
+inline constexpr std::uint8_t kHasImmediate = 0x04;
+/// It has no order number, and takes effect on arrival.
+inline constexpr std::uint8_t kUnordered = 0x08;
+inline constexpr std::uint8_t kEnvelopeFlags = 0x0f;
+
+/// Starts every record.
 struct RecordHeader {
   RecordType type{};
   std::uint8_t flags = 0;
   /// Of the whole record.
   std::uint16_t size = 0;
-  /// An order number, a transfer handle or an amount of credit.
+  /// An order number, an Outcome or an amount.
   std::uint32_t word = 0;
 };
 
-/// A whole message; its bytes follow.
+/// A record with nothing more fixed.
+struct BareRecord {
+  RecordHeader header;
+};
+
+/// A whole, plain tagged message; its bytes follow.
 struct MessageRecord {
   RecordHeader header;
   std::uint64_t tag = 0;
 };
 
-/// The first bytes of an eager message follow; message parts bring the rest.
-struct StartRecord {
+inline constexpr unsigned kLengthBits = 48;
+inline constexpr std::uint64_t kLongestData = (std::uint64_t{1} << kLengthBits) - 1;
+
+/// Starts every other kind of message. The service's own header follows, then all the data, or its
+/// first bytes with the rest in parts, or none if it is announced.
+struct EnvelopeRecord {
   RecordHeader header;
-  std::uint64_t tag = 0;
+  /// A tag, a handler id or a key.
+  std::uint64_t subject = 0;
+  /// Immediate data, the room for a reply, or an offset.
+  std::uint64_t detail = 0;
+  /// Names the sender's operation in a pull or a result; 0 if neither is wanted.
+  std::uint64_t ticket = 0;
+  /// The data's length, under that of the service's header.
+  std::uint64_t lengths = 0;
+};
+
+/// The service headers of remote memory. A put has one only if it notifies.
+struct PutHeader {
+  std::uint64_t handler = 0;
+  std::uint64_t value = 0;
+};
+
+struct GetHeader {
   std::uint64_t length = 0;
 };
 
-/// The next bytes of the eager message under way follow.
-struct PartRecord {
-  RecordHeader header;
+struct AtomicHeader {
+  std::uint64_t operand = 0;
+  std::uint64_t expected = 0;
+  std::uint8_t op = 0;
+  std::uint8_t bytes = 0;
+  std::uint8_t fetch = 0;
+  std::array<std::uint8_t, 5> reserved{};
 };
 
-/// A message whose bytes stay with the sender until they are pulled.
-struct AnnounceRecord {
-  RecordHeader header;
-  std::uint64_t tag = 0;
-  std::uint64_t length = 0;
-  std::uint32_t sender_handle = 0;
-  std::uint32_t reserved = 0;
-};
-
-/// Asks for the first `length` bytes of the message that `word` names.
+/// Asks for the first `length` bytes of an announced message.
 struct PullRecord {
   RecordHeader header;
+  std::uint64_t sender_ticket = 0;
+  std::uint64_t receiver_ticket = 0;
   std::uint64_t length = 0;
-  std::uint32_t receiver_handle = 0;
-  std::uint32_t reserved = 0;
 };
 
-/// Bytes for the transfer that `word` names follow.
+/// Bytes of a pulled message or of a reply follow.
 struct FragmentRecord {
   RecordHeader header;
+  std::uint64_t ticket = 0;
   std::uint64_t offset = 0;
 };
 
+enum class Outcome : std::uint8_t {
+  ok,
+  abandoned,
+  unknown_handler,
+  declined,
+  bad_key,
+  access_denied,
+  out_of_bounds,
+  misaligned,
+};
+
+/// How an operation ended at its peer. A reply of `length` bytes follows, or comes in fragments.
+struct ResultRecord {
+  RecordHeader header;
+  std::uint64_t ticket = 0;
+  std::uint64_t length = 0;
+};
+
 template <class Fixed>
-constexpr RecordHeader header_for(RecordType type, std::uint32_t word, std::size_t payload = 0) {
+constexpr RecordHeader header_for(RecordType type, std::uint32_t word, std::size_t payload = 0,
+                                  std::uint8_t flags = 0) {
   // As one word, since a word read back from narrower stores stalls.
-  return std::bit_cast<RecordHeader>(static_cast<std::uint64_t>(type) |
+  return std::bit_cast<RecordHeader>(static_cast<std::uint64_t>(type) | std::uint64_t{flags} << 8U |
                                      (sizeof(Fixed) + payload) << 16U | std::uint64_t{word} << 32U);
 }
 
@@ -94,7 +157,7 @@ constexpr bool is_exactly(RecordHeader header, RecordType type, std::uint32_t wo
          (static_cast<std::uint64_t>(type) | std::uint64_t{word} << 32U);
 }
 
-/// An ordered record costs one credit for its first 56 bytes and one for each 120 begun after.
+/// A record costs one credit for its first 56 bytes and one for each 120 begun after.
 inline constexpr std::size_t kFirstCreditBytes = 56;
 inline constexpr std::size_t kNextCreditBytes = 120;
 
@@ -103,7 +166,10 @@ constexpr std::uint32_t credit_cost(std::size_t record_size) {
          std::uint32_t{kNextCreditBytes};
 }
 
-/// A record whose size suits its type.
+/// How many credits' worth of records a stream may send before its first grant.
+inline constexpr std::uint32_t kStreamWindow = 32768;
+
+/// A record whose size and flags suit its type.
 struct Record {
   RecordHeader header;
   const std::byte* start = nullptr;
@@ -121,19 +187,32 @@ struct Record {
   }
 };
 
+constexpr std::size_t fixed_size(RecordType type) {
+  switch (type) {
+    case RecordType::message:
+      return sizeof(MessageRecord);
+    case RecordType::pull:
+      return sizeof(PullRecord);
+    case RecordType::fragment:
+      return sizeof(FragmentRecord);
+    case RecordType::result:
+      return sizeof(ResultRecord);
+    default:
+      return has_envelope(type) ? sizeof(EnvelopeRecord) : sizeof(BareRecord);
+  }
+}
+
 /// Takes the first record off `records`. False if it is malformed.
 inline bool take_record(mem::Bytes& records, Record& record) {
-  static constexpr std::array<std::uint8_t, 10> kFixedBytes{
-      sizeof(MessageRecord), sizeof(StartRecord),    sizeof(PartRecord),   sizeof(AnnounceRecord),
-      sizeof(PullRecord),    sizeof(FragmentRecord), sizeof(RecordHeader), sizeof(RecordHeader),
-      sizeof(RecordHeader),  sizeof(RecordHeader)};
   if (records.size() < sizeof(RecordHeader)) [[unlikely]] {
     return false;
   }
-  record = {mem::load<RecordHeader>(records.data()), records.data()};
-  const std::size_t index = static_cast<std::size_t>(record.header.type) - 1;
-  if (index >= kFixedBytes.size() || record.header.flags != 0 ||
-      record.header.size < kFixedBytes[index] || record.header.size > records.size()) [[unlikely]] {
+  record.header = mem::load<RecordHeader>(records.data());
+  record.start = records.data();
+  const RecordType type = record.header.type;
+  if (type < RecordType::message || type > RecordType::stream_grant ||
+      (record.header.flags & ~(has_envelope(type) ? kEnvelopeFlags : 0)) != 0 ||
+      record.header.size < fixed_size(type) || record.header.size > records.size()) [[unlikely]] {
     return false;
   }
   records = records.subspan(record.header.size);

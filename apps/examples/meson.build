@@ -1,0 +1,6 @@
+examples = [
+  executable('hello', 'hello.cpp', dependencies: tern_dep),
+  executable('hello-c', 'hello.c', dependencies: tern_dep, link_language: 'cpp'),
+  executable('key-value', 'key_value.cpp', dependencies: tern_dep),
+  executable('halo', 'halo.cpp', dependencies: [tern_dep, threads]),
+]

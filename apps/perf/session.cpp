@@ -1,0 +1,152 @@
+#include "perf/session.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/tool.hpp"
+
+namespace tern::perf {
+
+// For lat, a second place lets the echo leave before the repost. A handler may be given a message
+// before the completion of the one that it replaces has been read.
+std::size_t Session::places_for(const Plan& plan) {
+  const bool spare = plan.uses_handler() || (plan.is_echoed() && plan.size <= kMaxInject);
+  return plan.window * (spare ? 2 : 1);
+}
+
+Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan)
+    : worker_(worker),
+      reposts_(reposts),
+      id_(id << kPlaceBits),
+      peer_(client),
+      plan_(plan),
+      buffers_(plan, plan.size, places_for(plan)),
+      numbers_(places_for(plan)),
+      callers_(plan.uses_handler() ? places_for(plan) : 1),
+      at_start_(worker.counters()) {
+  if (plan.is_remote_access()) {
+    for (std::size_t place = 0; plan.api == Api::get && plan.verify != 0 && place < plan.window;
+         ++place) {
+      write_pattern(buffers_[place], place);
+    }
+    report_.key = worker_.register_region(buffers_.all(), {true, true, true});
+  } else {
+    outstanding_ += plan.uses_handler() ? 0 : places_for(plan);
+    for (std::size_t place = 0; place < places_for(plan); ++place) {
+      reuse(place);
+    }
+  }
+  std::ignore = worker_.set_peer_context(peer_, this);
+  // A client ends its session by closing, which fails this receive and all the others.
+  outstanding_ += worker_.receive({peer_, kGoneTag, kExactTag, {}, id_}) == Status::ok ? 1 : 0;
+}
+
+Session::~Session() {
+  if (plan_.is_remote_access()) {
+    worker_.deregister_region(report_.key);
+  }
+}
+
+void Session::note_end(Status status) {
+  --outstanding_;
+  if (ended_by_ == Status::ok) {
+    ended_by_ = status;
+    std::ignore = worker_.set_peer_context(peer_, nullptr);
+  }
+}
+
+void Session::reuse(std::size_t place) {
+  if (plan_.api == Api::tag) {
+    post_tagged(place);
+  } else if (plan_.uses_handler()) {
+    free_places_.push_back(place);
+  } else {
+    numbers_[place] = next_number_++;
+    const Options options{.user = id_ | place, .never_immediate = true};
+    if (const Status status =
+            worker_.stream_receive(peer_, buffers_[place], {.all = true}, options).status;
+        status != Status::ok) {
+      note_end(status);
+    }
+  }
+}
+
+// If the client has gone, the next receive finds out.
+[[gnu::always_inline]] inline bool Session::answer(std::span<const std::byte> bytes, Caller& caller,
+                                                   std::size_t place) {
+  const Options options{.user = id_ | place, .level = Level::reusable};
+  const auto is_running = [](const Started& started) {
+    return started.status == Status::ok && !started.immediate;
+  };
+  if (plan_.api == Api::rpc) {
+    return is_running(worker_.reply(caller, bytes.first(plan_.answer_size()), options));
+  }
+  if (!plan_.is_echoed()) {
+    return false;
+  }
+  if (plan_.api == Api::tag && bytes.size() <= kMaxInject) {
+    std::ignore = worker_.inject({peer_, kDataTag, bytes});
+    return false;
+  }
+  if (plan_.api == Api::am) {
+    return is_running(worker_.send_active(peer_, kDataHandler, {}, bytes, options));
+  }
+  return is_running(plan_.api == Api::tag ? worker_.send(peer_, kDataTag, bytes, options)
+                                          : worker_.stream_send(peer_, bytes, options));
+}
+
+void Session::handle_other(const Completion& completion, std::size_t place) {
+  if (completion.kind == OperationKind::receive ||
+      completion.kind == OperationKind::stream_receive) {
+    const auto bytes = buffers_[place].first(completion.length);
+    const bool answering = answer(bytes, callers_[plan_.uses_handler() ? place : 0], place);
+    count_delivery(bytes, place);
+    if (answering) {
+      return;
+    }
+  }
+  outstanding_ -= plan_.uses_handler() ? 1 : 0;
+  reuse(place);
+}
+
+void Session::handle(Arrival& arrival) {
+  if (free_places_.empty() || arrival.length != plan_.size) [[unlikely]] {
+    return;
+  }
+  const std::size_t place = free_places_.back();
+  const std::span<std::byte> buffer = buffers_[place];
+  numbers_[place] = next_number_++;
+  bool in_use = false;
+  if (arrival.claim == kNoClaim) {
+    std::ranges::copy(arrival.data, buffer.begin());
+    in_use = answer(buffer, arrival.caller, place);
+    count_delivery(buffer, place);
+  } else {
+    callers_[place] = arrival.caller;
+    const Options options{.user = id_ | place, .never_immediate = true};
+    in_use = worker_.receive_claimed(arrival.claim, buffer, options).status == Status::ok;
+  }
+  if (in_use) {
+    free_places_.pop_back();
+    ++outstanding_;
+  }
+}
+
+void Session::settle(std::uint64_t sent) {
+  if (plan_.is_remote_access()) {
+    // Tern counts these for the whole worker, which may have other clients too.
+    report_.delivered =
+        std::min(sent, worker_.counters().remote_accesses - at_start_.remote_accesses);
+  }
+  report_at_ = sent;
+  if (report_.delivered >= sent || plan_.is_remote_access()) {
+    send_report();
+  }
+}
+
+void Session::send_report() {
+  report_.retransmits = worker_.counters().retransmits - at_start_.retransmits;
+  std::ignore = worker_.inject({peer_, kReportTag, apps::bytes_of(report_)});
+}
+
+}  // namespace tern::perf

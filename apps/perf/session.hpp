@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "perf/buffers.hpp"
+#include "perf/plan.hpp"
+
+namespace tern::perf {
+
+/// The server's side of one client's test, for any service.
+class Session {
+ public:
+  /// An operation's `user` is `id` and a place in the window.
+  static constexpr unsigned kPlaceBits = 32;
+
+  /// Collects plain receives, to be posted in bursts.
+  class Reposts {
+   public:
+    void add(Peer from, std::span<std::byte> buffer, std::uint64_t user) {
+      Receive& receive = receives_[count_++];
+      receive.from = from;
+      receive.buffer = buffer;
+      receive.user = user;
+    }
+    [[nodiscard]] std::span<const Receive> take() {
+      return std::span(receives_).first(std::exchange(count_, 0));
+    }
+
+   private:
+    std::vector<Receive> receives_{kLargestWindow, Receive{.tag = kDataTag}};
+    std::size_t count_ = 0;
+  };
+
+  /// How many operations a session may have outstanding.
+  static std::size_t operations_for(const Plan& plan) { return places_for(plan) + 1; }
+
+  Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  void handle(const Completion& completion) {
+    const std::size_t place = completion.user & UINT32_MAX;
+    if (completion.status != Status::ok) [[unlikely]] {
+      note_end(completion.status);
+    } else if (plan_.api == Api::tag && plan_.test != Test::lat) [[likely]] {
+      count_delivery(buffers_[place].first(completion.length), place);
+      post_tagged(place);
+    } else {
+      handle_other(completion, place);
+    }
+  }
+  void handle(Arrival& arrival);
+
+  /// Reports once `sent` messages have been delivered.
+  void settle(std::uint64_t sent);
+  void send_report();
+
+  [[nodiscard]] Peer peer() const { return peer_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  /// What ended the connection, once something has.
+  [[nodiscard]] Status ended_by() const { return ended_by_; }
+  [[nodiscard]] bool is_over() const { return outstanding_ == 0; }
+  [[nodiscard]] bool saw_corruption() const { return report_.corrupt != 0; }
+
+ private:
+  static std::size_t places_for(const Plan& plan);
+
+  void note_end(Status status);
+  void handle_other(const Completion& completion, std::size_t place);
+  void count_delivery(std::span<const std::byte> bytes, std::size_t place) {
+    if (plan_.verify != 0) [[unlikely]] {
+      report_.corrupt += bytes.size() == plan_.size && has_pattern(bytes, numbers_[place]) ? 0 : 1;
+    }
+    if (++report_.delivered == report_at_) [[unlikely]] {
+      send_report();
+    }
+  }
+  void post_tagged(std::size_t place) {
+    numbers_[place] = next_number_++;
+    reposts_.add(peer_, buffers_[place], id_ | place);
+  }
+  /// Echoes or replies, if the test does. Returns whether the place stays in use for that.
+  bool answer(std::span<const std::byte> bytes, Caller& caller, std::size_t place);
+  void reuse(std::size_t place);
+
+  Worker& worker_;
+  Reposts& reposts_;
+  std::uint64_t id_;
+  Peer peer_;
+  Plan plan_;
+  Buffers buffers_;
+  /// Which message each place is to get, and who called with it.
+  std::vector<std::uint64_t> numbers_;
+  std::vector<Caller> callers_;
+  /// For data that a handler has to place.
+  std::vector<std::size_t> free_places_;
+  std::uint64_t next_number_ = 0;
+  std::size_t outstanding_ = 0;
+  Report report_;
+  Counters at_start_;
+  std::uint64_t report_at_ = UINT64_MAX;
+  Status ended_by_ = Status::ok;
+};
+
+}  // namespace tern::perf

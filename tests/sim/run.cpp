@@ -1,0 +1,120 @@
+#include "sim/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tern::sim {
+namespace {
+
+// Far longer than any healed network needs, and shorter than the peer timeout.
+constexpr Duration kPatience = 8s;
+
+}  // namespace
+
+Run::Run(std::uint64_t seed) : world(seed), dice(world.dice) {
+  choose_network();
+  choose_nodes();
+  choose_pauses();
+}
+
+void Run::choose_network() {
+  const auto sometimes_up_to = [&](double most) {
+    return dice.chance(0.7) ? most * dice.fraction() : 0;
+  };
+  Conditions& net = world.network.conditions;
+  net.loss = sometimes_up_to(0.3);
+  net.duplicate = sometimes_up_to(0.3);
+  net.corrupt = sometimes_up_to(0.1);
+  net.reorder = sometimes_up_to(0.5);
+  net.delay = dice.one_of<Duration>({200ns, 5us, 100us, 2ms});
+  net.jitter = dice.one_of<Duration>({1us, 30us, 3ms});
+  net.gbit_per_s = dice.one_of({0.1, 1.0, 10.0, 100.0});
+  net.queue_frames = dice.one_of<std::size_t>({4, 16, 128, 1024});
+  net.accepts = dice.one_of<std::size_t>({1, 7, SIZE_MAX, SIZE_MAX});
+  net.pad_to = dice.one_of<std::size_t>({0, 100});
+  span = dice.one_of<Duration>({0ns, 100us, 20ms});
+  heals_at_ = dice.up_to(1s);
+  disrupted = dice.chance(0.25);
+  setting = fmt::format(
+      "loss {:.3f}, dup {:.3f}, corrupt {:.3f}, reorder {:.3f} by {} ns, delay {} ns, {} Gb/s, "
+      "queue {}, heals at {} ns{}",
+      net.loss, net.duplicate, net.corrupt, net.reorder, net.jitter.count(), net.delay.count(),
+      net.gbit_per_s, net.queue_frames, heals_at_.count(), disrupted ? ", disrupted" : "");
+}
+
+void Run::choose_nodes() {
+  for (std::uint64_t count = dice.between(2, 4); count > 0; --count) {
+    transport::Options options = small_options();
+    Settings& settings = options.settings;
+    settings.eager_limit = dice.one_of<std::uint64_t>({0, 1000, 8192, 32768, 32768});
+    settings.eager_budget = dice.one_of<std::uint64_t>({64U << 10U, 256U << 10U, 4U << 20U});
+    settings.flight_frames = dice.one_of<std::uint64_t>({2, 16, 256, 256});
+    settings.window_frames = dice.one_of<std::uint64_t>({64, 4096});
+    settings.send_frames = dice.one_of<std::uint64_t>({64, 1024});
+    settings.max_injects = 1024;
+    if (dice.chance(0.3)) {
+      options.first_number = UINT32_MAX - dice.between(0, 100);
+    }
+    nodes.push_back(&world.add_node(options, dice.one_of<std::uint16_t>({1000, 1472, 1472, 8972})));
+  }
+}
+
+void Run::choose_pauses() {
+  for (std::uint64_t left = dice.between(0, 6); left > 0; --left) {
+    const Duration pause = dice.up_to(10ms);
+    Node* paused = nodes[any_node()];
+    after(dice.up_to(2 * span),
+          [this, paused, pause] { paused->stopped_until = world.now() + pause; });
+  }
+}
+
+std::size_t Run::choose_size(std::size_t largest) {
+  const auto edge = dice.one_of<std::size_t>({4, 40, 512, 948, 1420, 8192, 32768});
+  return std::min(largest, dice.chance(0.5) ? edge + dice.between(0, 8) - 4
+                                            : dice.between(0, dice.one_of({64UL, largest})));
+}
+
+Peer Run::connect(std::size_t from, std::size_t to) {
+  const auto [status, peer] = endpoint(from).connect(nodes[to]->address());
+  check(status == Status::ok || status == Status::try_again, "connect failed");
+  return peer;
+}
+
+std::size_t Run::node_of(std::size_t at, Peer peer) {
+  return endpoint(at).peer_table().address(transport::slot_of(peer)).ip.back() - 1U;
+}
+
+void Run::play(const std::function<bool()>& done, const char* failure) {
+  for (;;) {
+    const Time next = actions_.empty() ? kNever : actions_.begin()->first;
+    const bool interrupted = world.run_until(
+        [&] {
+          if (world.now() >= heals_at_) {
+            world.network.conditions.heal();
+          }
+          collect();
+          return actions_.empty() ? done() : actions_.begin()->first < next;
+        },
+        actions_.empty() ? kPatience : next - world.now());
+    if (actions_.empty()) {
+      check(interrupted, failure);
+      return;
+    }
+    if (actions_.begin()->first <= world.now()) {
+      actions_.extract(actions_.begin()).mapped()();
+    }
+  }
+}
+
+void Run::check_nothing_is_left() {
+  world.run_for(1s);
+  for (const Node* node : nodes) {
+    check(node->completions.empty() && node->notices.empty(), "a completion after the close");
+    check(node->endpoint->objects_in_use() == 0, "a pooled object never returned");
+    check(node->counters().dropped_out_of_window == 0, "a sender overran the window");
+  }
+  check(World::mbufs_in_use() == 0, "an mbuf never returned");
+}
+
+}  // namespace tern::sim

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "sim/world.hpp"
+
+namespace tern::sim {
+
+struct CheckFailed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline void check(bool holds, const char* what) {
+  if (!holds) {
+    throw CheckFailed(what);
+  }
+}
+
+/// What every random run has: a network and nodes that the seed picks, and a timeline.
+class Run {
+ public:
+  explicit Run(std::uint64_t seed);
+
+  [[nodiscard]] std::size_t any_node() { return dice.between(0, nodes.size() - 1); }
+  [[nodiscard]] messaging::Endpoint& endpoint(std::size_t node) { return *nodes[node]->endpoint; }
+  /// kAnyPeer while an earlier connection is being closed.
+  Peer connect(std::size_t from, std::size_t to);
+  [[nodiscard]] std::size_t node_of(std::size_t at, Peer peer);
+  /// Often near one of the protocol's thresholds.
+  std::size_t choose_size(std::size_t largest);
+
+  void after(Duration delay, std::function<void()> action) {
+    actions_.emplace(world.now() + delay, std::move(action));
+  }
+
+  /// Runs until every action has been taken and `done` holds. It calls `collect` after each step.
+  void play(const std::function<bool()>& done, const char* failure);
+  /// Once every endpoint has closed.
+  void check_nothing_is_left();
+
+  World world;
+  Dice& dice;
+  std::vector<Node*> nodes;
+  /// Operations are posted within this time.
+  Duration span{};
+  /// Whether operations and connections are to be ended at random.
+  bool disrupted = false;
+  std::function<void()> collect;
+  std::string setting;
+
+ private:
+  void choose_network();
+  void choose_nodes();
+  void choose_pauses();
+
+  Time heals_at_{};
+  std::multimap<Time, std::function<void()>> actions_;
+};
+
+/// The two kinds of traffic. They throw CheckFailed.
+void play_tagged_traffic(Run& run);
+void play_service_traffic(Run& run);
+
+}  // namespace tern::sim
