@@ -104,6 +104,7 @@ class ServiceTraffic {
     if (peer == kAnyPeer) {
       return;
     }
+    // NOLINTNEXTLINE(misc-const-correctness): the service changes it.
     Exchange& exchange = exchanges_.emplace_back(
         Exchange{exchanges_.size(), from, to, peer, run_.choose_size(largest_), dice_.chance(0.8)});
     if (run_.disrupted && dice_.chance(0.03)) {

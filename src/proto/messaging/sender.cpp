@@ -253,12 +253,11 @@ void Sender::leave_queue(PeerState& peer, Operation& operation) {
 }
 
 void Sender::end(PeerState& peer, Operation& operation, Status status, Delivery delivery) {
-  Outbound& out = peer.out;
   if (operation.stage <= Stage::begun) [[unlikely]] {
     leave_queue(peer, operation);
   }
   if (operation.is_remote_access()) {
-    decltype(out.accesses)::remove(operation);
+    decltype(peer.out.accesses)::remove(operation);
     if (operation.serial < latest_fence(peer) && peer.is_established()) {
       peer.connection.request_fill();
     }
