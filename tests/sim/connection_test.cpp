@@ -47,6 +47,31 @@ TEST_F(SimConnection, AReplayedConnectionDisturbsNothing) {
   }
 }
 
+TEST_F(SimConnection, LateFramesOfAConnectionThatWasNeverWelcomedStayOutOfTheNext) {
+  std::vector<Packet> held;
+  world.network.tap = [&](const Packet& packet) {
+    const wire::FrameType type = header_of(packet).type;
+    if (type == wire::FrameType::close) {
+      held.push_back(packet);
+    }
+    return type == wire::FrameType::hello || type == wire::FrameType::challenge;
+  };
+  connect(a, b);
+  world.run_for(100us);
+  ASSERT_EQ(b.counters().connections_opened, 1U);
+  await(b, close(b, connect(b, a), CloseMode::force));
+  world.run_for(1us);
+  ASSERT_FALSE(held.empty());
+  world.network.tap = {};
+  transfer(a, b, 8);
+  for (const Packet& packet : held) {
+    world.network.deliver(packet, world.now());
+  }
+  world.run_for(1ms);
+  EXPECT_EQ(a.counters().connections_ended, 0U);
+  transfer(b, a, 8);
+}
+
 TEST_F(SimConnection, PeersAgreeOnTheirHighestCommonVersion) {
   restart(a, speaking(1, 3));
   restart(b, speaking(2, 5));

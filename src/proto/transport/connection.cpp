@@ -32,7 +32,7 @@ constexpr unsigned kCloseTries = 20;
   if (header.type == wire::FrameType::close) [[unlikely]] {
     host_.send(route_, {.version = identity_.version,
                         .type = wire::FrameType::reset,
-                        .connection = identity_.local_id});
+                        .connection = header.connection});
     const bool normal =
         mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
     end(normal ? Status::peer_closed : Status::protocol_error);
@@ -259,7 +259,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
           .type = type,
           .flags = received_.has_gap() ? wire::kAckPartial : std::uint8_t{0},
           .ack_delay = acks_.echo_delay(now()),
-          .connection = identity_.remote_id,
+          .connection = identity_.outgoing_label(),
           .ack = received_.next(),
           .counter = counter_,
           .echo = acks_.echo()};

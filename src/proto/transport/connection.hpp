@@ -37,6 +37,9 @@ class Connection final : public mem::Hook<>, public Timer {
     /// The wire versions that the peer offered, if it has.
     std::uint8_t lowest_version = 0;
     std::uint8_t highest_version = 0;
+
+    [[nodiscard]] std::uint64_t incoming_label() const { return wire::label(local_id, remote_id); }
+    [[nodiscard]] std::uint64_t outgoing_label() const { return wire::label(remote_id, local_id); }
   };
 
   Connection(Host& host, Slot slot);

@@ -79,6 +79,7 @@ void Connection::send_welcome() {
 bool Connection::send_greeting(wire::FrameType type) {
   wire::Header header = next_header(type);
   header.flags = 0;
+  header.connection = identity_.remote_id;
   header.sequence = identity_.first_sequence;
   wire::Greeting greeting = host_.greeting();
   greeting.connection = identity_.local_id;

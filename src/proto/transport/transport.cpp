@@ -47,11 +47,28 @@ Transport::~Transport() {
   }
 }
 
-Connection* Transport::find_by_id(std::uint64_t id) const {
-  const std::size_t slot = id & ((1U << PeerTable::kSlotBits) - 1);
-  return id != 0 && slot < connections_.size() && connections_[slot].identity().local_id == id
+Connection* Transport::find_by_slot(std::uint64_t id_or_label) const {
+  const std::size_t slot = id_or_label & ((1U << PeerTable::kSlotBits) - 1);
+  return slot < connections_.size() && connections_[slot].state() != State::idle
              ? &connections_[slot]
              : nullptr;
+}
+
+Connection* Transport::find_by_id(std::uint64_t id) const {
+  Connection* connection = find_by_slot(id);
+  return connection != nullptr && connection->identity().local_id == id ? connection : nullptr;
+}
+
+Connection* Transport::find_by_label(std::uint64_t label) const {
+  Connection* connection = find_by_slot(label);
+  if (connection == nullptr) {
+    return nullptr;
+  }
+  // One that is still opening does not know its peer's part of the label.
+  const std::uint64_t difference = connection->identity().incoming_label() ^ label;
+  const bool matches = difference == 0 || (connection->state() == State::connecting &&
+                                           (difference & wire::kPlainIdBits) == 0);
+  return matches ? connection : nullptr;
 }
 
 Connection* Transport::find_by_address(const Address& address) const {
@@ -86,7 +103,7 @@ void Transport::handle(const Incoming& datagram) {
     ++(verdict == wire::Verdict::bad_crc ? counters.dropped_bad_crc : counters.dropped_malformed);
     return;
   }
-  Connection* connection = find_by_id(frame.header.connection);
+  Connection* connection = find_by_label(frame.header.connection);
   if (connection != nullptr && connection->state() != State::connecting &&
       frame.header.length <= options().link.max_frame &&
       frame.header.version == connection->identity().version &&
@@ -104,7 +121,7 @@ void Transport::handle(const Incoming& datagram) {
     handle_handshake(frame, from);
     return;
   }
-  const Connection* named = find_by_id(header.connection);
+  const Connection* named = find_by_label(header.connection);
   if (header.version < host_.options.lowest_version ||
       header.version > host_.options.highest_version ||
       (named != nullptr && named->state() != State::connecting &&
@@ -113,10 +130,10 @@ void Transport::handle(const Incoming& datagram) {
   } else if (!wire::is_well_formed(frame) || header.length > options().link.max_frame) {
     ++counters.dropped_malformed;
   } else if (header.type == FrameType::reset) {
-    // A reset returns the id that we put on a frame, since its sender no longer knows ours.
+    // A reset returns the label that we put on a frame, since its sender no longer knows our id.
     Connection* connection = find_by_address(from);
     if (connection != nullptr && connection->state() != State::connecting &&
-        connection->identity().remote_id == header.connection) {
+        connection->identity().outgoing_label() == header.connection) {
       connection->end(Status::peer_reset);
     } else {
       ++counters.dropped_no_connection;

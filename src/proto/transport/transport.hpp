@@ -43,7 +43,9 @@ class Transport {
   }
 
  private:
+  [[nodiscard]] Connection* find_by_slot(std::uint64_t id_or_label) const;
   [[nodiscard]] Connection* find_by_id(std::uint64_t id) const;
+  [[nodiscard]] Connection* find_by_label(std::uint64_t label) const;
   [[nodiscard]] Connection* find_by_address(const Address& address) const;
   void handle_irregular(const wire::Frame& frame, const Address& from);
   void handle_handshake(const wire::Frame& frame, const Address& from);

@@ -19,6 +19,15 @@ constexpr bool before(std::uint32_t a, std::uint32_t b) {
   return static_cast<std::int32_t>(a - b) < 0;
 }
 
+/// The part of a connection id that a label leaves as it is.
+inline constexpr std::uint64_t kPlainIdBits = (std::uint64_t{1} << 40U) - 1;
+
+/// What names an open connection in a header. It takes in both ids, since an end that is slow to
+/// open may have its id accepted by two connections of its peer in turn.
+constexpr std::uint64_t label(std::uint64_t receiver_id, std::uint64_t sender_id) {
+  return receiver_id + (sender_id & ~kPlainIdBits);
+}
+
 enum class FrameType : std::uint8_t {
   data = 1,
   ack = 2,
