@@ -34,6 +34,11 @@ struct Layout {
   Shape shape = Shape::contiguous;
   MemoryKind memory = MemoryKind::host;
 
+  /// Whether it is one run of bytes that the CPU can touch.
+  [[nodiscard]] bool is_plain() const {
+    return shape == Shape::contiguous && memory == MemoryKind::host;
+  }
+
   static Layout contiguous(const void* start, std::uint64_t bytes) {
     return {const_cast<void*>(start), bytes};
   }

@@ -50,9 +50,7 @@ using Kind = OperationKind;
 
 [[gnu::always_inline]] inline bool can_copy(const Command& command, const Options& options) {
   return options.level == Level::reusable && !options.never_immediate &&
-         command.source->shape == Layout::Shape::contiguous &&
-         command.source->memory == MemoryKind::host &&
-         command.source->count + command.header.size() <= kMaxInject;
+         command.source->is_plain() && command.source->count + command.header.size() <= kMaxInject;
 }
 
 [[gnu::always_inline]] inline void start_copied(WorkerState& state, Command& command,

@@ -40,7 +40,7 @@ class WorkerState {
   }
 
   [[nodiscard]] bool is_sound(const Layout& layout, bool receiving) const {
-    if (layout.shape == Layout::Shape::contiguous && layout.memory == MemoryKind::host) [[likely]] {
+    if (layout.is_plain()) [[likely]] {
       return layout.count <= wire::kLongestData && (layout.base != nullptr || layout.count == 0);
     }
     return static_cast<std::size_t>(layout.memory) <= memory_kinds &&

@@ -76,8 +76,7 @@ Blocked add_abort(PeerState& peer) {
 
 bool Sender::post_at_once(PeerState& peer, const Command& command) {
   const auto is_plain = [](const Layout* layout) {
-    return layout == nullptr ||
-           (layout->shape == Layout::Shape::contiguous && layout->memory == MemoryKind::host);
+    return layout == nullptr || layout->is_plain();
   };
   Outbound& out = peer.out;
   const OperationKind kind = command.kind;
