@@ -28,6 +28,8 @@ add_project_arguments(
   '-mtune=generic',
   # The same code on x86, in a form that ThreadSanitizer can follow.
   '-DRTE_USE_C11_MEM_MODEL',
+  # For rte_dev_dma_map and rte_eth_dev_conf_get.
+  '-DALLOW_EXPERIMENTAL_API',
   language: 'cpp',
 )
 

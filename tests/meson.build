@@ -26,6 +26,7 @@ test_support = declare_dependency(
     'test_support',
     'api/two_workers.cpp',
     'support/main.cpp',
+    'support/wires.cpp',
     dependencies: [tern_dep, dependency('gmock', include_type: 'system')],
     override_options: quick_build,
   ),
@@ -36,6 +37,7 @@ suites = {
   'unit': [
     'unit/ethdev_test.cpp',
     'unit/messaging_test.cpp',
+    'unit/steering_test.cpp',
     'unit/transport_test.cpp',
     'unit/udp_test.cpp',
     'unit/wire_test.cpp',
@@ -43,11 +45,17 @@ suites = {
   'sim': [
     'sim/bad_frames_test.cpp',
     'sim/connection_test.cpp',
+    'sim/mtu_test.cpp',
     'sim/pair.cpp',
+    'sim/paths_test.cpp',
     'sim/recovery_test.cpp',
     'sim/seeds_test.cpp',
+    'sim/zero_copy_test.cpp',
   ],
+  'links': ['links/conformance_test.cpp', 'links/verbs_test.cpp', 'links/zero_copy_test.cpp'],
   'api': [
+    'api/engines_test.cpp',
+    'api/guest_test.cpp',
     'api/handlers_test.cpp',
     'api/remote_memory_test.cpp',
     'api/setup_test.cpp',
@@ -59,8 +67,10 @@ suites = {
   'threads': ['api/request_test.cpp', 'api/threads_test.cpp'],
 }
 
+programs = []
 foreach name, sources : suites
   program = executable(name + '-tests', sources, dependencies: test_support, override_options: quick_build)
+  programs += program
   test(name, program, timeout: 600, is_parallel: false)
 endforeach
 
@@ -77,8 +87,8 @@ test(
   'tools',
   find_program('pytest-3'),
   args: ['-q', '-rs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
-  env: {'TERN_TEST_APPS': meson.project_build_root() / 'apps', 'PYTHONDONTWRITEBYTECODE': '1'},
-  depends: [tern_cat, tern_perf] + examples,
+  env: {'TERN_TEST_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'},
+  depends: [tern_cat, tern_perf] + examples + programs,
   timeout: 900,
   is_parallel: false,
 )

@@ -24,7 +24,9 @@ bool looks_like_eal_arg(std::string_view arg) {
 void Tool::add_link_options(CLI::App& command) {
   command
       .add_option("--link", config_.link,
-                  "udp:IP[,mtu=N] or ethdev:PORT,ip=A.B.C.D/N[,gw=IP][,mtu=N]")
+                  "udp:IP, verbs:IP or ethdev:PORT,ip=IP/N[,gw=IP][,mtu=N][,vlan=N]; repeat it for "
+                  "more rails")
+      ->join(';')
       ->capture_default_str();
   command.add_option_function<std::uint16_t>(
       "--port", [this](std::uint16_t port) { port_ = port; },
@@ -99,7 +101,8 @@ void Tool::start_eal(bool for_engine) {
     }
   }
   if (eal_args_.empty()) {
-    eal_.emplace(Eal::default_args(for_engine ? 2 : 1));
+    eal_.emplace(
+        Eal::default_args(for_engine ? 1 + static_cast<unsigned>(config_.settings.engines) : 1));
   } else {
     eal_.emplace(eal_args_);
     Eal::pin_thread();

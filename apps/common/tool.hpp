@@ -26,7 +26,7 @@ class Tool {
   int run(CLI::App& app, int argc, char** argv, const std::function<void()>& body);
 
   /// Starts the EAL as the user said, and pins this thread as they said; else starts one that
-  /// needs no set-up, with a second lcore if `for_engine`.
+  /// needs no set-up, with an lcore for each engine if `for_engine`.
   void start_eal(bool for_engine);
   void start_eal() { start_eal(config_.mode == Mode::dedicated); }
 

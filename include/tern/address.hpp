@@ -17,7 +17,7 @@ struct Address {
   std::array<std::uint8_t, 16> ip{};
   std::uint16_t port = 0;
 
-  /// Reads "A.B.C.D" or "A.B.C.D:PORT". Throws Error.
+  /// Reads "A.B.C.D", "A.B.C.D:PORT", an IPv6 address, or "[IPv6]:PORT". Throws Error.
   static Address parse(std::string_view text);
 
   /// `ipv4` is in network order, as in a packet.
@@ -33,6 +33,12 @@ struct Address {
     port = new_port;
   }
 
+  [[nodiscard]] bool is_ipv4() const noexcept { return *this == from_ipv4(ipv4(), port); }
+  /// False for 0.0.0.0 and ::, which name nobody.
+  [[nodiscard]] bool is_host() const noexcept {
+    return is_ipv4() ? ipv4() != 0 : ip != decltype(ip){};
+  }
+
   /// In network order.
   [[nodiscard]] std::uint32_t ipv4() const noexcept {
     std::uint32_t value = 0;
@@ -45,7 +51,7 @@ struct Address {
   }
 };
 
-/// "A.B.C.D:PORT".
+/// "A.B.C.D:PORT" or "[IPv6]:PORT".
 std::string to_string(const Address& address);
 
 }  // namespace tern

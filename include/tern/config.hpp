@@ -9,7 +9,7 @@
 namespace tern {
 
 enum class Mode : std::uint8_t {
-  /// Dedicated if the EAL has an idle lcore, else inline.
+  /// Dedicated if the EAL has an idle lcore for each engine and no link is a guest, else inline.
   automatic,
   /// An engine lcore runs the protocol, and workers reach it through rings.
   dedicated,
@@ -32,7 +32,8 @@ struct Faults {
   static Faults parse(std::string_view text);
 };
 
-/// Limits and times, for each worker. docs/configuration.md gives the meanings and ranges.
+/// Limits and times, most of them for each worker. docs/configuration.md gives the meanings and
+/// ranges.
 struct Settings {
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(10);
   std::chrono::nanoseconds close_timeout = std::chrono::seconds(10);
@@ -46,6 +47,8 @@ struct Settings {
   std::uint64_t flight_frames = 256;
   std::uint64_t window_frames = 4096;
   std::uint64_t send_frames = 16384;
+  std::uint64_t engines = 1;
+  std::uint64_t source_ports = 1;
 
   /// Sets one field by name from text, such as ("peer_timeout", "2s"). Throws Error.
   void set(std::string_view key, std::string_view value);
@@ -54,11 +57,13 @@ struct Settings {
 };
 
 struct Config {
-  /// "udp:IP[,mtu=N]" or "ethdev:PORT,ip=A.B.C.D/N[,gw=IP][,mtu=N]".
+  /// "udp:IP", "ethdev:PORT,ip=IP/N", "verbs:IP" or "guest:PORT,ip=IP/N,pool=NAME", each with the
+  /// options in docs/devices.md. Up to four, joined by ';', are rails.
   std::string link = "udp:127.0.0.1";
   Mode mode = Mode::automatic;
-  /// The lcore of a dedicated engine. Contexts that name the same one share it. By default, the
-  /// highest-numbered lcore that is idle or already runs engines.
+  /// The lcore of the first dedicated engine. Contexts that name the same one share it. By default,
+  /// and for further engines, the highest-numbered lcores that are idle or already run engines,
+  /// those on the device's NUMA node first.
   std::optional<unsigned> engine_lcore{};
   Faults faults{};
   Settings settings{};

@@ -23,6 +23,12 @@ struct Counters {
   std::uint64_t credit_stalls = 0;
   std::uint64_t connections_opened = 0;
   std::uint64_t connections_ended = 0;
+  std::uint64_t bytes_copied = 0;
+  std::uint64_t bytes_attached = 0;
+  std::uint64_t path_probes = 0;
+  std::uint64_t paths_up = 0;
+  std::uint64_t paths_down = 0;
+  std::uint64_t mtu_reductions = 0;
 
   std::uint64_t dropped_malformed = 0;
   std::uint64_t dropped_bad_crc = 0;
@@ -32,7 +38,7 @@ struct Counters {
   std::uint64_t dropped_out_of_window = 0;
   std::uint64_t dropped_late = 0;
 
-  // These count for the link's queue, which several workers may share.
+  // These count for the engine's queues, which several workers may share.
   std::uint64_t link_arp_replies = 0;
   std::uint64_t link_echo_replies = 0;
   std::uint64_t link_dropped_foreign = 0;
@@ -41,6 +47,10 @@ struct Counters {
   std::uint64_t link_dropped_no_worker = 0;
   std::uint64_t link_dropped_no_route = 0;
   std::uint64_t link_dropped_send_error = 0;
+  std::uint64_t link_dropped_hand_off = 0;
+  std::uint64_t link_hand_offs = 0;
+  std::uint64_t link_downs = 0;
+  std::uint64_t link_resets = 0;
   std::uint64_t faults_lost = 0;
   std::uint64_t faults_duplicated = 0;
   std::uint64_t faults_reordered = 0;

@@ -11,6 +11,8 @@
 
 #include <tern/callbacks.h>
 
+struct rte_mbuf;  // NOLINT(readability-identifier-naming)
+
 namespace tern {
 
 using Packer = tern_packer;
@@ -22,9 +24,9 @@ enum class MemoryKind : std::uint8_t { host };
 /// Describes memory, and owns nothing. All that it points to, the list of vectors and the packer
 /// too, must last until the operation completes.
 struct Layout {
-  enum class Shape : std::uint8_t { contiguous, vectors, strided, packed };
+  enum class Shape : std::uint8_t { contiguous, vectors, strided, packed, mbufs };
 
-  /// The first byte, the list of vectors, or the packer's object.
+  /// The first byte, the list of vectors, the packer's object, or the first mbuf.
   void* base = nullptr;
   /// Bytes, vectors or blocks.
   std::uint64_t count = 0;
@@ -51,6 +53,11 @@ struct Layout {
   static Layout strided(const void* first, std::uint64_t blocks, std::uint64_t block_bytes,
                         std::int64_t stride) {
     return {const_cast<void*>(first), blocks, block_bytes, stride, nullptr, Shape::strided};
+  }
+
+  /// The data of an mbuf and of the segments chained to it. The caller keeps and frees them.
+  static Layout mbufs(const rte_mbuf* first) {
+    return {.base = const_cast<rte_mbuf*>(first), .shape = Shape::mbufs};
   }
 
   static Layout packed(const Packer& packer, void* object) {

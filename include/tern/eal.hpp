@@ -33,8 +33,9 @@ class Eal {
 /// It needs a running EAL, and must outlive the contexts on its ports.
 class RingPortPair {
  public:
-  /// Throws Error.
-  RingPortPair();
+  /// Each port has `queues` queue pairs, from 1 to 16, and queue N faces queue N. Throws Error.
+  explicit RingPortPair(unsigned queues);
+  RingPortPair() : RingPortPair(1) {}
   ~RingPortPair();
   RingPortPair(const RingPortPair&) = delete;
   RingPortPair& operator=(const RingPortPair&) = delete;

@@ -82,6 +82,8 @@ enum tern_kind {
 
 enum tern_delivery { TERN_DELIVERED, TERN_NOT_SENT, TERN_UNKNOWN };
 
+struct rte_mbuf;
+struct rte_mempool;
 typedef struct tern_context tern_context;
 typedef struct tern_worker tern_worker;
 typedef uint64_t tern_peer;
@@ -105,7 +107,7 @@ const char* tern_last_error(void);
 typedef enum tern_mode { TERN_MODE_AUTOMATIC, TERN_MODE_DEDICATED, TERN_MODE_INLINE } tern_mode;
 
 typedef struct tern_config {
-  /* Each text may be null. They are as for the tools' --link and --faults. */
+  /* Each text may be null. They are as for the tools' --link and --faults; ';' joins rails. */
   const char* link;
   const char* faults;
   /* "KEY=VALUE,KEY=VALUE". */
@@ -120,10 +122,18 @@ tern_status tern_context_open(const tern_config* config, tern_context** context)
 void tern_context_destroy(tern_context* context);
 tern_mode tern_context_mode(const tern_context* context);
 
+/* tern_context_NAME is Context::NAME in context.hpp. */
+tern_status tern_context_register_memory(tern_context* context, const void* start, size_t size);
+tern_status tern_context_deregister_memory(tern_context* context, const void* start, size_t size);
+tern_status tern_context_register_pool(tern_context* context, struct rte_mempool* pool);
+tern_status tern_context_deregister_pool(tern_context* context, struct rte_mempool* pool);
+size_t tern_context_feed(tern_context* context, size_t rail, struct rte_mbuf** burst, size_t count);
+size_t tern_context_drain(tern_context* context, size_t rail, struct rte_mbuf** out, size_t room);
+
 tern_status tern_worker_open(tern_context* context, uint16_t port, tern_worker** worker);
 void tern_worker_destroy(tern_worker* worker);
 
-/* Addresses are "A.B.C.D:PORT". */
+/* Addresses are "A.B.C.D:PORT" or "[IPv6]:PORT". */
 void tern_address(const tern_worker* worker, char address[TERN_ADDRESS_SIZE]);
 tern_status tern_address_of(const tern_worker* worker, tern_peer peer,
                             char address[TERN_ADDRESS_SIZE]);
@@ -203,6 +213,7 @@ typedef struct tern_layout {
 tern_layout tern_bytes(const void* start, uint64_t size);
 tern_layout tern_vectors(const struct iovec* list, size_t count);
 tern_layout tern_strided(const void* first, uint64_t blocks, uint64_t block_bytes, int64_t stride);
+tern_layout tern_mbufs(const struct rte_mbuf* first);
 tern_layout tern_packed(const struct tern_packer* packer, void* object);
 tern_status tern_register_memory_kind(tern_worker* worker, const struct tern_copier* copier,
                                       uint8_t* kind);

@@ -3,7 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "pmd_glue/udp_socket.hpp"
+#include "pmd_glue/system_error.hpp"
 
 namespace tern::lcore {
 

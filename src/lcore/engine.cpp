@@ -1,6 +1,7 @@
 #include "lcore/engine.hpp"
 
 #include <bit>
+#include <chrono>
 #include <utility>
 
 #include "pmd_glue/faulty_queue.hpp"
@@ -8,39 +9,107 @@
 namespace tern::lcore {
 namespace {
 
+constexpr Duration kPushInterval = std::chrono::microseconds(20);
+constexpr int kTriesForAFreePort = 1000;
+
 std::size_t timers_for(const transport::Options& options) {
-  return options.settings.max_peers + options.settings.max_operations;
+  return options.settings.max_peers + options.settings.max_operations + 1;
+}
+
+template <class Rail>
+std::vector<std::unique_ptr<Rail>> open_others(std::span<link::Link* const> links, Faults faults,
+                                               Counters& counters) {
+  std::vector<std::unique_ptr<Rail>> rails;
+  for (link::Link* link : links.subspan(1)) {
+    faults.seed = ~faults.seed * 3;
+    rails.push_back(std::make_unique<Rail>(*link, faults, counters));
+  }
+  return rails;
 }
 
 }  // namespace
 
-Engine::Engine(link::Link& link)
-    : link_(link),
-      quick_polls_(link.shape().quick_polls),
-      batch_(link.pool(), link.shape().burst, link.shape().header_bytes),
-      scheduler_(batch_),
-      allowance_{link.pool().get()->size / 4} {}
+Engine::Rail::Rail(link::Link& link, const Faults& faults, Counters& counters)
+    : queue(link::inject_faults(link.open_queue(counters), link, faults, counters)),
+      batch(queue->pool(), link.shape().burst, link.shape().header_bytes, link.mapped) {}
 
-std::unique_ptr<Engine> Engine::open(link::Link& link, const Faults& faults) {
-  std::unique_ptr<Engine> engine(new Engine(link));
-  std::unique_ptr<link::Queue> queue = link.open_queue(engine->link_counters_);
-  if (!queue) {
-    return nullptr;
+Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::size_t source_ports)
+    : quick_polls_(links.size() == 1 ? links[0]->shape().quick_polls : 1),
+      first_(*links[0], faults, link_counters_),
+      others_(open_others<Rail>(links, faults, link_counters_)),
+      attachments_(smallest_pool() / 8),
+      scheduler_(attachments_),
+      allowance_{smallest_pool() / 4},
+      traits_(links[0]->shape().traits) {
+  for (std::size_t index = 0; index < links.size(); ++index) {
+    const link::Link::Shape shape = links[index]->shape();
+    traits_ = {std::min(traits_.max_frame, shape.traits.max_frame),
+               std::min(traits_.queue_frames, shape.traits.queue_frames),
+               traits_.needs_single_frames || shape.traits.needs_single_frames};
+    scheduler_.add_rail(rail(index).batch);
+    transport::Rail& described = descriptions_.emplace_back(shape.address, shape.carrier);
+    while (described.source_ports() < source_ports) {
+      const std::uint16_t port = rail(index).queue->open_source_port();
+      if (port == 0) {
+        break;
+      }
+      described.spare_ports.at(described.spare_count++) = port;
+    }
   }
-  engine->queue_ = link::inject_faults(std::move(queue), link, faults, engine->link_counters_);
-  return engine;
+}
+
+// Rails may share the application's pool.
+std::vector<const mem::MbufPool*> Engine::pools() const {
+  std::vector pools{&first_.queue->pool()};
+  for (const std::unique_ptr<Rail>& other : others_) {
+    if (std::ranges::count(pools, other->queue->pool().get(), &mem::MbufPool::get) == 0) {
+      pools.push_back(&other->queue->pool());
+    }
+  }
+  return pools;
+}
+
+std::uint32_t Engine::smallest_pool() const {
+  const auto size = [](const mem::MbufPool* pool) { return pool->get()->size; };
+  return size(std::ranges::min(pools(), {}, size));
+}
+
+// A worker has the same port on every rail.
+std::uint16_t Engine::bind(std::uint16_t port) {
+  for (int tries = 1;; ++tries) {
+    const std::uint16_t bound = first_.queue->bind(port);
+    std::size_t rails = 1;
+    try {
+      for (; rails < descriptions_.size(); ++rails) {
+        rail(rails).queue->bind(bound);
+      }
+      return bound;
+    } catch (const Error&) {
+      unbind(bound, rails);
+      if (port != 0 || tries == kTriesForAFreePort) {
+        throw;
+      }
+    }
+  }
+}
+
+void Engine::unbind(std::uint16_t port, std::size_t rails) {
+  for (std::size_t index = 0; index < rails; ++index) {
+    rail(index).queue->unbind(port);
+  }
 }
 
 messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport::Random& random) {
-  options.link = link_.shape().traits;
-  options.port = queue_->bind(options.port);
+  options.link = traits_;
+  options.rails = descriptions_;
+  options.port = bind(options.port);
   try {
     auto endpoint = std::make_unique<messaging::Endpoint>(options, scheduler_, random, allowance_);
     scheduler_.reserve(std::bit_ceil(most_timers_ + timers_for(options)));
     most_timers_ += timers_for(options);
     return *(endpoints_[options.port] = std::move(endpoint));
   } catch (...) {
-    queue_->unbind(options.port);
+    unbind(options.port, descriptions_.size());
     throw;
   }
 }
@@ -52,29 +121,37 @@ void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
   most_timers_ -= timers_for(endpoint.options());
   recent_ = nullptr;
   endpoints_.erase(port);
-  queue_->unbind(port);
+  unbind(port, descriptions_.size());
+}
+
+inline bool Engine::transmit_on(Rail& rail) {
+  if (rail.batch.empty()) {
+    return false;
+  }
+  const std::size_t taken = rail.queue->transmit(rail.batch.frames(), scheduler_.now());
+  rail.batch.remove_first(taken);
+  // Only where nanoseconds count: a link with many queues cannot spare each an mbuf.
+  if (quick_polls_ > 1) {
+    rail.batch.prepare();
+  }
+  return taken != 0;
 }
 
 bool Engine::transmit_burst() {
   if (scheduler_.has_ready()) {
     scheduler_.transmit();
   }
-  if (batch_.empty()) {
-    return false;
+  bool sent = transmit_on(first_);
+  for (const std::unique_ptr<Rail>& other : others_) {
+    sent |= transmit_on(*other);
   }
-  const std::size_t taken = queue_->transmit(batch_.frames(), scheduler_.now());
-  batch_.remove_first(taken);
-  // Only where nanoseconds count: a link with many queues cannot spare each an mbuf.
-  if (quick_polls_ > 1) {
-    batch_.prepare();
-  }
-  return taken != 0;
+  return sent;
 }
 
-bool Engine::receive(unsigned tries) {
+inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   std::span<const Incoming> datagrams;
   for (; datagrams.empty() && tries != 0; --tries) {
-    datagrams = queue_->receive(scheduler_.now());
+    datagrams = rail.queue->receive(scheduler_.now());
   }
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
@@ -84,6 +161,37 @@ bool Engine::receive(unsigned tries) {
     }
   }
   return !datagrams.empty();
+}
+
+bool Engine::receive(unsigned tries) {
+  bool received = false;
+  for (std::uint8_t index = 0; index <= others_.size(); ++index) {
+    scheduler_.set_arrival_rail(index);
+    received |= receive_on(rail(index), tries);
+  }
+  return received;
+}
+
+void Engine::recall_attachments() {
+  for (const auto& [port, endpoint] : endpoints_) {
+    endpoint->recall_attachments();
+  }
+}
+
+[[gnu::noinline]] void Engine::push_links() {
+  if (scheduler_.now() < next_push_) {
+    return;
+  }
+  next_push_ = scheduler_.now() + kPushInterval;
+  attachments_.collect();
+  for (std::size_t index = 0; index < descriptions_.size() && is_recalling(); ++index) {
+    // A frame that the link has not even taken can simply be copied.
+    for (Outgoing& waiting : rail(index).batch.frames()) {
+      waiting.frame.flatten();
+    }
+    rail(index).queue->push_out(scheduler_.now());
+    attachments_.collect();
+  }
 }
 
 messaging::Endpoint* Engine::endpoint_at(std::uint16_t port) {
@@ -99,7 +207,10 @@ Counters Engine::counters(const messaging::Endpoint& endpoint) const {
   for (const CounterField& field : counter_fields()) {
     sum.*field.value += link_counters_.*field.value;
   }
-  sum.mbufs_in_use = link_.pool().in_use() - (batch_.is_prepared() ? 1 : 0);
+  for (const mem::MbufPool* pool : pools()) {
+    sum.mbufs_in_use += pool->in_use();
+  }
+  sum.mbufs_in_use -= first_.batch.is_prepared() ? 1U : 0U;
   return sum;
 }
 

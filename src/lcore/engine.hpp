@@ -4,26 +4,29 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <unordered_map>
+#include <vector>
 
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
 
-#include "mempool/datagram.hpp"
+#include "mempool/attachments.hpp"
+#include "mempool/transmit_batch.hpp"
 #include "pmd_glue/link.hpp"
 #include "proto/messaging/endpoint.hpp"
 #include "proto/transport/scheduler.hpp"
 
 namespace tern::lcore {
 
-/// Joins one queue of a link to the endpoints of the workers that live on it. It has no thread and
-/// no clock: an engine lcore, a polling worker, a caretaker or the simulator turns it.
+/// Joins one queue of each link to the endpoints of the workers that live on it. It has no thread
+/// and no clock: an engine lcore, a polling worker, a caretaker or the simulator turns it.
 class Engine {
  public:
-  /// Null if the link has no queue left.
-  static std::unique_ptr<Engine> open(link::Link& link, const Faults& faults);
+  /// Opens the next queue of each link. Throws Error.
+  Engine(std::span<link::Link* const> links, const Faults& faults, std::size_t source_ports);
 
-  /// `options.link` and the port, if it is 0, are filled in here. Throws Error.
+  /// The link's part of `options`, and the port if it is 0, are filled in here. Throws Error.
   messaging::Endpoint& add_endpoint(transport::Options options, transport::Random& random);
   void remove_endpoint(const messaging::Endpoint& endpoint);
 
@@ -33,6 +36,9 @@ class Engine {
   /// the link several times, which finds a frame sooner than whole turns would.
   bool turn(Time now, bool waiting = false) {
     set_time(now);
+    if (attachments_.is_recalling()) [[unlikely]] {
+      push_links();
+    }
     scheduler_.run_timers();
     scheduler_.release_deferred();
     const bool sent = transmit();
@@ -43,32 +49,56 @@ class Engine {
   /// Call before operations that start timers or send: connect, close, transmit().
   void set_time(Time now) { scheduler_.set_time(std::max(now, scheduler_.now())); }
 
-  /// Sends a burst of what is ready. Returns whether the link took anything.
-  bool transmit() { return (scheduler_.has_ready() || !batch_.empty()) && transmit_burst(); }
+  /// Sends a burst of what is ready. Returns whether a link took anything.
+  bool transmit() { return (scheduler_.has_ready() || has_frames_waiting()) && transmit_burst(); }
+
+  /// Asks the links for every buffer that they may still be reading. Turn until is_recalling()
+  /// ends.
+  void recall_attachments();
+  [[nodiscard]] bool is_recalling() const { return attachments_.is_recalling(); }
 
   [[nodiscard]] transport::Scheduler& scheduler() { return scheduler_; }
-  [[nodiscard]] bool has_frames_waiting() const { return !batch_.empty(); }
+  [[nodiscard]] bool has_frames_waiting() const {
+    return !first_.batch.empty() ||
+           std::ranges::any_of(others_, [](const auto& rail) { return !rail->batch.empty(); });
+  }
 
-  /// The endpoint's counters together with the queue's.
+  /// The endpoint's counters together with the queues'.
   [[nodiscard]] Counters counters(const messaging::Endpoint& endpoint) const;
 
  private:
-  explicit Engine(link::Link& link);
+  struct Rail {
+    Rail(link::Link& link, const Faults& faults, Counters& counters);
 
+    std::unique_ptr<link::Queue> queue;
+    TransmitBatch batch;
+  };
+
+  [[nodiscard]] Rail& rail(std::size_t index) { return index == 0 ? first_ : *others_[index - 1]; }
+  [[nodiscard]] std::vector<const mem::MbufPool*> pools() const;
+  [[nodiscard]] std::uint32_t smallest_pool() const;
+  std::uint16_t bind(std::uint16_t port);
+  void unbind(std::uint16_t port, std::size_t rails);
   bool transmit_burst();
+  bool transmit_on(Rail& rail);
   bool receive(unsigned tries);
+  bool receive_on(Rail& rail, unsigned tries);
+  void push_links();
   messaging::Endpoint* endpoint_at(std::uint16_t port);
 
-  link::Link& link_;
   unsigned quick_polls_;
   Counters link_counters_;
-  std::unique_ptr<link::Queue> queue_;
-  TransmitBatch batch_;
+  Rail first_;
+  std::vector<std::unique_ptr<Rail>> others_;
+  mem::Attachments attachments_;
   transport::Scheduler scheduler_;
   messaging::MbufAllowance allowance_;
   /// The endpoint that the latest frame was for.
   messaging::Endpoint* recent_ = nullptr;
   std::size_t most_timers_ = 0;
+  Time next_push_{};
+  LinkTraits traits_;
+  std::vector<transport::Rail> descriptions_;
   std::unordered_map<std::uint16_t, std::unique_ptr<messaging::Endpoint>> endpoints_;
 };
 

@@ -4,6 +4,7 @@
 #include <rte_launch.h>
 #include <rte_lcore.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -85,15 +86,19 @@ bool is_worker_lcore(unsigned lcore) {
 
 }  // namespace
 
-std::optional<unsigned> LcoreLease::find_spare() {
+std::vector<unsigned> LcoreLease::find_spare(int socket) {
   const std::lock_guard lock(registry_mutex);
+  std::vector<unsigned> spare;
   for (unsigned lcore = RTE_MAX_LCORE; lcore-- > 0;) {
     if (is_worker_lcore(lcore) &&
         (registry[lcore] != nullptr || rte_eal_get_lcore_state(lcore) == WAIT)) {
-      return lcore;
+      spare.push_back(lcore);
     }
   }
-  return std::nullopt;
+  std::ranges::stable_partition(spare, [&](unsigned lcore) {
+    return static_cast<int>(rte_lcore_to_socket_id(lcore)) == socket;
+  });
+  return spare;
 }
 
 LcoreLease::LcoreLease(unsigned lcore, Station& station) : lcore_(lcore), station_(station) {

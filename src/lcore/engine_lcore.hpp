@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "lcore/station.hpp"
 
@@ -10,8 +10,9 @@ namespace tern::lcore {
 /// back to the EAL after the last.
 class LcoreLease {
  public:
-  /// The highest-numbered lcore that is idle or already runs engines.
-  static std::optional<unsigned> find_spare();
+  /// The lcores that are idle or already run engines: those on the NUMA node `socket` first, and
+  /// the highest-numbered first.
+  static std::vector<unsigned> find_spare(int socket);
 
   /// Throws Error.
   LcoreLease(unsigned lcore, Station& station);

@@ -35,17 +35,17 @@ bool copies_header(const Command& command) {
 }
 
 template <class T>
-bool move_reports(mem::FlatQueue<T>& from, Ring<T>& to) {
+bool move_reports(mem::FlatQueue<T>& from, mem::Ring<T>& to) {
   return from.size() != 0 &&
          to.produce(from.size(), [&](std::span<T> slots) { from.take(slots); }) != 0;
 }
 
 }  // namespace
 
-Mailbox::Mailbox(messaging::Endpoint& endpoint)
-    : commands_(kCommandWords),
-      completions_(kCompletionSlots),
-      notices_(kNoticeSlots),
+Mailbox::Mailbox(messaging::Endpoint& endpoint, int socket)
+    : commands_(kCommandWords, socket),
+      completions_(kCompletionSlots, socket),
+      notices_(kNoticeSlots, socket),
       endpoint_(endpoint),
       max_injects_(endpoint.options().settings.max_injects) {}
 

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "lcore/access.hpp"
-#include "lcore/ring.hpp"
 #include "mempool/object_pool.hpp"
+#include "mempool/ring.hpp"
 
 namespace tern::lcore {
 
@@ -17,8 +17,8 @@ class Mailbox final : public Access {
  public:
   using Word = std::uint64_t;
 
-  /// Throws Error.
-  explicit Mailbox(messaging::Endpoint& endpoint);
+  /// The rings are on the NUMA node `socket`. Throws Error.
+  Mailbox(messaging::Endpoint& endpoint, int socket);
 
   void send(std::span<const Send> burst) override;
   std::size_t inject(std::span<const Send> burst) override;
@@ -63,9 +63,9 @@ class Mailbox final : public Access {
   void run_injects(std::span<Send> burst);
   void run_start(WholeCommand& whole);
 
-  Ring<Word> commands_;
-  Ring<Completion> completions_;
-  Ring<messaging::Notice> notices_;
+  mem::Ring<Word> commands_;
+  mem::Ring<Completion> completions_;
+  mem::Ring<messaging::Notice> notices_;
   messaging::Endpoint& endpoint_;
   std::uint64_t max_injects_;
 

@@ -4,8 +4,10 @@
 #include <rte_ring.h>
 
 #include <array>
+#include <vector>
 
 #include <tern/eal.hpp>
+#include <tern/status.hpp>
 
 #include "lcore/eal.hpp"
 #include "mempool/mbuf.hpp"
@@ -35,12 +37,17 @@ struct RingPortPair::Ports {
     mem::free_returned_pools();
   }
 
-  std::array<rte_ring*, 2> rings{};
+  /// Those that end 0 receives from, then those of end 1.
+  std::vector<rte_ring*> rings;
   std::array<int, 2> ids{-1, -1};
 };
 
-RingPortPair::RingPortPair() : ports_(std::make_unique<Ports>()) {
+RingPortPair::RingPortPair(unsigned queues) : ports_(std::make_unique<Ports>()) {
+  if (queues == 0 || queues > RTE_PMD_RING_MAX_RX_RINGS) {
+    throw Error(Status::invalid_argument, "a ring port has from 1 to 16 queues");
+  }
   lcore::ensure_eal();
+  ports_->rings.resize(std::size_t{2} * queues);
   for (rte_ring*& ring : ports_->rings) {
     ring = rte_ring_create(mem::unique_name("wire").c_str(), Ports::kSlots, SOCKET_ID_ANY,
                            RING_F_SP_ENQ | RING_F_SC_DEQ);
@@ -49,9 +56,9 @@ RingPortPair::RingPortPair() : ports_(std::make_unique<Ports>()) {
     }
   }
   for (unsigned end = 0; end < 2; ++end) {
-    ports_->ids.at(end) =
-        rte_eth_from_rings(mem::unique_name("end").c_str(), &ports_->rings.at(end), 1,
-                           &ports_->rings.at(1 - end), 1, static_cast<unsigned>(SOCKET_ID_ANY));
+    ports_->ids.at(end) = rte_eth_from_rings(
+        mem::unique_name("end").c_str(), &ports_->rings.at(end * queues), queues,
+        &ports_->rings.at((1 - end) * queues), queues, static_cast<unsigned>(SOCKET_ID_ANY));
     if (ports_->ids.at(end) < 0) {
       mem::throw_allocation_failure("a ring port pair");
     }

@@ -10,6 +10,7 @@
 
 #include <tern/status.hpp>
 
+#include "mempool/datagram.hpp"
 #include "pmd_glue/option_list.hpp"
 #include "proto/wire/frame.hpp"
 
@@ -109,6 +110,8 @@ constexpr std::array kSettings{
     Setting{"flight_frames", &Settings::flight_frames, 1, wire::kLargestWindow},
     Setting{"window_frames", &Settings::window_frames, 64, wire::kLargestWindow, true},
     Setting{"send_frames", &Settings::send_frames, 64, 16 * kMebi},
+    Setting{"engines", &Settings::engines, 1, 32},
+    Setting{"source_ports", &Settings::source_ports, 1, kMaxSourcePorts},
 };
 
 }  // namespace

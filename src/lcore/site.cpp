@@ -1,10 +1,9 @@
 #include "lcore/site.hpp"
 
+#include <fmt/core.h>
 #include <sodium/randombytes.h>
 
 #include <algorithm>
-
-#include <tern/context.hpp>
 
 #include "lcore/eal.hpp"
 #include "lcore/inline_access.hpp"
@@ -24,67 +23,110 @@ class SystemRandom final : public transport::Random {
   }
 };
 
-// Checks the configuration, starts the EAL, and settles the mode and the lcore.
-Config prepare(Config config) {
+const Config& prepare(const Config& config) {
   check_settings(config.settings);
   link::check_faults(config.faults);
   ensure_eal();
-  if (config.mode == Mode::inlined) {
-    return config;
-  }
-  if (!config.engine_lcore) {
-    config.engine_lcore = LcoreLease::find_spare();
-  }
-  if (!config.engine_lcore && config.mode == Mode::dedicated) {
-    throw Error(Status::invalid_argument,
-                "dedicated mode needs an idle lcore for its engine: give the EAL another, as with "
-                "`-l 0-1`, or use inline mode");
-  }
-  config.mode = config.engine_lcore ? Mode::dedicated : Mode::inlined;
   return config;
 }
 
 }  // namespace
 
 Site::Site(const Config& config)
-    : config_(prepare(config)), link_(link::open_link(config_.link, config_.settings)) {
+    : config_(prepare(config)),
+      links_(link::open_links(config_.link, config_.settings)),
+      registered_(links_) {
+  const std::vector<unsigned> lcores = settle_mode();
   if (mode() == Mode::inlined) {
     caretaker_.emplace(config_.settings.caretaker_tick);
   }
-  open_station();
-  if (mode() == Mode::dedicated) {
-    lease_.emplace(config_.engine_lcore.value_or(0), *places_.front().station);
+  while (places_.size() < settings().engines) {
+    open_station();
+  }
+  for (std::size_t engine = 0; engine < lcores.size(); ++engine) {
+    leases_.emplace_back(lcores[engine], *places_[engine].station);
   }
 }
 
-bool Site::open_station() {
+// Returns the engines' lcores, if they have any.
+std::vector<unsigned> Site::settle_mode() {
+  // An application that owns the port may have plans for an lcore that is idle now.
+  if (mode() == Mode::inlined ||
+      (mode() == Mode::automatic && !config_.engine_lcore && link::names_a_guest(config_.link))) {
+    config_.mode = Mode::inlined;
+    return {};
+  }
+  std::vector<unsigned> lcores = LcoreLease::find_spare(links_.front()->shape().socket);
+  if (config_.engine_lcore) {
+    std::erase(lcores, *config_.engine_lcore);
+    lcores.insert(lcores.begin(), *config_.engine_lcore);
+  }
+  const bool enough = lcores.size() >= settings().engines;
+  if (!enough && (mode() == Mode::dedicated || config_.engine_lcore)) {
+    throw Error(Status::invalid_argument,
+                fmt::format("dedicated mode needs an idle lcore for each engine, and has {} of {}: "
+                            "give the EAL more, as with `-l 0-{}`, or use inline mode",
+                            lcores.size(), settings().engines, settings().engines));
+  }
+  config_.mode = enough ? Mode::dedicated : Mode::inlined;
+  lcores.resize(enough ? settings().engines : 0);
+  return lcores;
+}
+
+Site::Place& Site::open_station() {
   Faults faults = config_.faults;
   faults.seed += places_.size();
-  std::unique_ptr<Engine> engine = Engine::open(*link_, faults);
-  if (!engine) {
-    return false;
-  }
-  places_.push_back({std::make_unique<Station>(std::move(engine))});
+  std::vector<link::Link*> links;
+  std::ranges::transform(links_, std::back_inserter(links), [](auto& link) { return link.get(); });
+  places_.push_back({std::make_unique<Station>(
+      std::make_unique<Engine>(links, faults, settings().source_ports))});
   if (caretaker_) {
     caretaker_->watch(*places_.back().station);
   }
-  return true;
+  return places_.back();
 }
 
-Site::Place& Site::choose_place() {
-  if (mode() == Mode::dedicated) {
-    return places_.front();
+Site::Place& Site::choose_place(std::uint16_t port) {
+  Place& emptiest = *std::ranges::min_element(places_, {}, &Place::workers);
+  if (mode() == Mode::inlined &&
+      std::ranges::all_of(links_, [](const auto& link) { return link->shape().cheap_queues; })) {
+    return emptiest.workers == 0 ? emptiest : open_station();
   }
-  if (const auto vacant = std::ranges::find(places_, 0, &Place::workers); vacant != places_.end()) {
-    return *vacant;
+  return port == 0 ? emptiest : places_[link::home_of(port, places_.size())];
+}
+
+std::vector<std::unique_lock<Baton>> Site::pause_all() {
+  std::vector<std::unique_lock<Baton>> paused;
+  paused.reserve(places_.size());
+  for (const Place& place : places_) {
+    paused.push_back(place.station->pause());
   }
-  return open_station() ? places_.back() : places_.front();
+  return paused;
+}
+
+void Site::register_memory(std::span<const mem::Bytes> runs) {
+  const std::lock_guard lock(mutex_);
+  // Pinning much memory takes long, so the engines run on meanwhile.
+  RegisteredMemory::Runs mapped = registered_.map(runs);
+  const auto paused = pause_all();
+  registered_.publish(std::move(mapped));
+}
+
+void Site::deregister_memory(std::span<const mem::Bytes> runs) {
+  const std::lock_guard lock(mutex_);
+  RegisteredMemory::Runs withdrawn;
+  const auto paused = pause_all();
+  withdrawn = registered_.withdraw(runs);
+  for (const Place& place : places_) {
+    place.station->engine().recall_attachments();
+    place.station->await_recall();
+  }
 }
 
 void Site::attach(Seat& seat, std::uint16_t port) {
   static SystemRandom random;
   const std::lock_guard lock(mutex_);
-  Place& place = choose_place();
+  Place& place = choose_place(port);
   Station& station = *place.station;
   const auto paused = station.pause();
   seat.station = &station;
@@ -95,7 +137,7 @@ void Site::attach(Seat& seat, std::uint16_t port) {
       adopt_thread();
       seat.access = std::make_unique<InlineAccess>(station, *seat.endpoint, *caretaker_);
     } else {
-      seat.access = std::make_unique<Mailbox>(*seat.endpoint);
+      seat.access = std::make_unique<Mailbox>(*seat.endpoint, links_.front()->shape().socket);
     }
     station.add(*seat.access);
   } catch (...) {
@@ -118,17 +160,3 @@ void Site::detach(const Seat& seat) {
 }
 
 }  // namespace tern::lcore
-
-namespace tern {
-
-Context::Context(const Config& config) : site_(std::make_shared<lcore::Site>(config)) {}
-
-Mode Context::mode() const noexcept {
-  return site_->mode();
-}
-
-const Settings& Context::settings() const noexcept {
-  return site_->settings();
-}
-
-}  // namespace tern

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,15 +13,16 @@
 #include "lcore/access.hpp"
 #include "lcore/caretaker.hpp"
 #include "lcore/engine_lcore.hpp"
+#include "lcore/registered_memory.hpp"
 #include "lcore/station.hpp"
 #include "pmd_glue/link.hpp"
 
 namespace tern::lcore {
 
-/// What a Context and its workers share: the link, its stations, and the threads that turn them.
+/// What a Context and its workers share: the links, their stations, and the threads that turn them.
 ///
-/// Dedicated workers share one station. An inline worker gets its own while the link has queues
-/// to give, and after that takes turns at the first.
+/// There is a station for each engine, and a worker's port decides which is its home. But if queues
+/// are cheap, each inline worker gets a station of its own.
 class Site {
  public:
   /// Throws Error.
@@ -28,7 +30,12 @@ class Site {
 
   [[nodiscard]] Mode mode() const { return config_.mode; }
   [[nodiscard]] const Settings& settings() const { return config_.settings; }
-  [[nodiscard]] Address address() const { return link_->shape().address; }
+  [[nodiscard]] Address address() const { return links_.front()->shape().address; }
+  [[nodiscard]] const link::Links& links() const { return links_; }
+
+  /// As Context's calls of the same names.
+  void register_memory(std::span<const mem::Bytes> runs);
+  void deregister_memory(std::span<const mem::Bytes> runs);
 
   /// One worker's place, for as long as this exists.
   class Seat {
@@ -55,16 +62,19 @@ class Site {
 
   void attach(Seat& seat, std::uint16_t port);
   void detach(const Seat& seat);
-  bool open_station();
-  Place& choose_place();
+  std::vector<unsigned> settle_mode();
+  Place& open_station();
+  Place& choose_place(std::uint16_t port);
+  [[nodiscard]] std::vector<std::unique_lock<Baton>> pause_all();
 
   Config config_;
-  std::unique_ptr<link::Link> link_;
+  link::Links links_;
+  RegisteredMemory registered_;
   std::mutex mutex_;
   std::vector<Place> places_;
   // Last, so that the threads stop first.
   std::optional<Caretaker> caretaker_;
-  std::optional<LcoreLease> lease_;
+  std::deque<LcoreLease> leases_;
 };
 
 }  // namespace tern::lcore

@@ -17,6 +17,12 @@ bool Station::run_commands(Time now) {
   return worked;
 }
 
+void Station::await_recall() {
+  while (engine_->is_recalling()) {
+    turn();
+  }
+}
+
 bool Station::turn() {
   const Time time = now();
   bool worked = run_commands(time);

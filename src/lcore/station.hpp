@@ -29,6 +29,9 @@ class Station {
   /// One turn of commands, protocol and completions. Returns whether there was anything to do.
   bool turn();
 
+  /// Turns until no device is reading a buffer that it was asked to give back.
+  void await_recall();
+
   void add(Access& access) { accesses_.push_back(&access); }
   void remove(const Access* access) { std::erase(accesses_, access); }
 

@@ -125,17 +125,18 @@ Address Worker::address() const noexcept {
 }
 
 Peer Worker::connect(const Address& address) {
-  if (address.port == 0 || address.ipv4() == 0 ||
-      address != Address::from_ipv4(address.ipv4(), address.port)) {
-    throw Error(Status::invalid_argument, "connect: the address needs an IPv4 host and a port");
+  if (address.port == 0 || !address.is_host()) {
+    throw Error(Status::invalid_argument, "connect: the address needs a host and a port");
   }
   const auto paused = state_->pause();
   const auto [status, peer] = state_->closing ? messaging::Endpoint::Connected{Status::closed}
                                               : state_->endpoint().connect(address);
   if (status != Status::ok) {
-    throw Error(status, fmt::format("cannot connect to {}: {}", to_string(address),
-                                    status == Status::try_again ? "it is still being closed"
-                                                                : to_string(status)));
+    const std::string_view cause = status == Status::try_again ? "it is still being closed"
+                                   : status == Status::invalid_argument
+                                       ? "no link of this worker has that IP version"
+                                       : to_string(status);
+    throw Error(status, fmt::format("cannot connect to {}: {}", to_string(address), cause));
   }
   state_->seat.station->engine().transmit();
   return peer;
@@ -231,7 +232,9 @@ Key Worker::register_region(const Target& memory, Rights rights) {
 
 Status Worker::deregister_region(Key key) {
   const auto paused = state_->pause();
-  return state_->endpoint().remove_region(key) ? Status::ok : Status::bad_key;
+  const bool removed = state_->endpoint().remove_region(key);
+  state_->seat.station->await_recall();
+  return removed ? Status::ok : Status::bad_key;
 }
 
 MemoryKind Worker::register_memory_kind(const Copier& copier) {

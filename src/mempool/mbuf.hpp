@@ -8,10 +8,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tern::mem {
 
-/// Owns one single-segment mbuf, or of none.
+/// Owns one mbuf with the segments chained to it, or none. The accessors see the first segment.
 class Mbuf {
  public:
   Mbuf() = default;
@@ -23,11 +24,11 @@ class Mbuf {
   }
   ~Mbuf() {
     if (mbuf_ != nullptr) {
-      rte_pktmbuf_free_seg(mbuf_);
+      rte_pktmbuf_free(mbuf_);
     }
   }
 
-  /// A further owner of an mbuf, which nobody may then change.
+  /// A further owner of a single-segment mbuf, which nobody may then change.
   static Mbuf share(rte_mbuf* mbuf) {
     rte_mbuf_refcnt_update(mbuf, 1);
     return Mbuf(mbuf);
@@ -41,6 +42,19 @@ class Mbuf {
   [[nodiscard]] std::size_t size() const { return mbuf_->data_len; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
 
+  [[nodiscard]] std::size_t total_size() const { return mbuf_->pkt_len; }
+
+  /// Copies any further segments into the first. False if they do not fit.
+  bool flatten() { return rte_pktmbuf_linearize(mbuf_) == 0; }
+
+  /// Chains `rest` to this single segment.
+  void append(Mbuf&& rest) {
+    mbuf_->nb_segs += rest.mbuf_->nb_segs;
+    mbuf_->pkt_len += rest.mbuf_->pkt_len;
+    mbuf_->next = rest.release();
+  }
+
+  /// For a single segment.
   void resize(std::size_t size) {
     mbuf_->data_len = static_cast<std::uint16_t>(size);
     mbuf_->pkt_len = static_cast<std::uint32_t>(size);
@@ -49,7 +63,8 @@ class Mbuf {
   /// Grows into the headroom, and returns the new start.
   std::byte* prepend(std::uint16_t size) {
     mbuf_->data_off -= size;
-    resize(mbuf_->data_len + size);
+    mbuf_->data_len += size;
+    mbuf_->pkt_len += size;
     return data();
   }
 
@@ -60,11 +75,14 @@ class Mbuf {
   rte_mbuf* mbuf_ = nullptr;
 };
 
-/// Owns an rte_mempool of mbufs. Any thread may allocate.
+/// An rte_mempool of mbufs. Any thread may allocate.
 class MbufPool {
  public:
-  /// Each mbuf holds `data_bytes` behind the usual headroom. Throws Error.
-  MbufPool(unsigned count, std::size_t data_bytes, int socket);
+  /// Each mbuf holds `data_bytes` behind the usual headroom. `flags` are RTE_MEMPOOL_F_*.
+  /// Throws Error.
+  MbufPool(unsigned count, std::size_t data_bytes, int socket, unsigned flags = 0);
+  /// Borrows the application's pool.
+  explicit MbufPool(rte_mempool* pool) : pool_(pool), owned_(false) {}
   ~MbufPool();
   MbufPool(const MbufPool&) = delete;
   MbufPool& operator=(const MbufPool&) = delete;
@@ -76,7 +94,11 @@ class MbufPool {
 
  private:
   rte_mempool* pool_;
+  bool owned_ = true;
 };
+
+/// The runs of memory that hold a pool's mbufs, lowest first.
+std::vector<std::span<std::byte>> memory_of(rte_mempool* pool);
 
 /// A ring port hands our mbufs to its other end, which may return them after our link has closed.
 /// So a pool outlives its MbufPool until it is whole again; this frees those that are.

@@ -7,6 +7,7 @@
 
 #include <tern/status.hpp>
 
+#include "mempool/transmit_batch.hpp"
 #include "pmd_glue/option_list.hpp"
 
 namespace tern::link {
@@ -20,10 +21,14 @@ class FaultyQueue final : public Queue {
         faults_(faults),
         counters_(counters),
         random_(faults.seed),
-        out_(link.pool(), TransmitBatch::kLargestBurst, link.shape().header_bytes) {}
+        out_(queue_->pool(), TransmitBatch::kLargestBurst, link.shape().header_bytes, link.mapped) {
+  }
 
   std::uint16_t bind(std::uint16_t port) override { return queue_->bind(port); }
   void unbind(std::uint16_t port) override { queue_->unbind(port); }
+  std::uint16_t open_source_port() override { return queue_->open_source_port(); }
+  [[nodiscard]] const mem::MbufPool& pool() const override { return queue_->pool(); }
+  void push_out(Time now) override { queue_->push_out(now); }
 
   std::span<const Incoming> receive(Time now) override {
     if (late_.frame && now >= late_until_ && !out_.full()) {
@@ -58,17 +63,19 @@ class FaultyQueue final : public Queue {
     if (happens(faults_.loss, counters_.faults_lost)) {
       return;
     }
-    const std::span<std::byte> bytes = outgoing.frame.bytes();
+    // The application's own memory must not be damaged, or be read late.
+    const auto flat = [&] { return outgoing.frame.flatten(), outgoing.frame.bytes(); };
     if (happens(faults_.duplicate, counters_.faults_duplicated)) {
-      if (std::byte* copy = out_.add(outgoing.route, bytes.size())) {
-        mem::copy(copy, bytes);
+      if (std::byte* copy = out_.add(outgoing.route, outgoing.frame.total_size())) {
+        mem::copy(copy, flat());
       }
     }
     if (happens(faults_.corrupt, counters_.faults_corrupted)) {
-      const std::uint64_t bit = random_() % (8 * bytes.size());
-      bytes[bit / 8] ^= std::byte{1} << (bit % 8);
+      const std::uint64_t bit = random_() % (8 * outgoing.frame.total_size());
+      flat()[bit / 8] ^= std::byte{1} << (bit % 8);
     }
     if (!late_.frame && happens(faults_.reorder, counters_.faults_reordered)) {
+      outgoing.frame.flatten();
       late_ = std::move(outgoing);
       late_until_ = now + kLongestDelay;
       overtakers_left_ = 1 + (random_() % kMostOvertakers);
@@ -120,10 +127,13 @@ namespace tern {
 
 Faults Faults::parse(std::string_view text) {
   link::OptionList options("faults " + link::quoted(text), text);
-  const auto probability = [&](const char* key) { return options.take_number(key, 0.0, 0.0, 1.0); };
+  const auto probability = [&](const char* key) {
+    return options.take_number(key, 0.0, 1.0).value_or(0);
+  };
   const Faults faults{
       probability("loss"), probability("dup"), probability("reorder"), probability("corrupt"),
-      options.take_number<std::uint64_t>("seed", 1, 0, std::numeric_limits<std::uint64_t>::max())};
+      options.take_number<std::uint64_t>("seed", 0, std::numeric_limits<std::uint64_t>::max())
+          .value_or(1)};
   options.finish();
   return faults;
 }

@@ -4,25 +4,66 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <bit>
+#include <cstring>
 
-#include <tern/address.hpp>
 #include <tern/status.hpp>
+
+#include "mempool/bytes.hpp"
 
 namespace tern::link {
 
-std::optional<Ipv4> parse_ipv4(std::string_view text) {
-  Ipv4 address = 0;
-  return inet_pton(AF_INET, std::string(text).c_str(), &address) == 1 ? std::optional(address)
-                                                                      : std::nullopt;
+std::optional<Address> parse_ip(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  if (std::uint32_t ipv4 = 0; inet_pton(AF_INET, std::string(text).c_str(), &ipv4) == 1) {
+    return Address::from_ipv4(ipv4, 0);
+  }
+  const bool bracketed = text.starts_with('[') && text.ends_with(']');
+  const std::string bare(bracketed ? text.substr(1, text.size() - 2) : text);
+  Address address;
+  return inet_pton(AF_INET6, bare.c_str(), address.ip.data()) == 1 ? std::optional(address)
+                                                                   : std::nullopt;
 }
 
-std::string format_ipv4(Ipv4 address) {
-  std::array<char, INET_ADDRSTRLEN> text{};
-  return inet_ntop(AF_INET, &address, text.data(), text.size());
+Address require_ip(std::string_view text, const OptionList& options) {
+  const std::optional<Address> address = parse_ip(text);
+  if (!address) {
+    options.fail(quoted(text) + " is not an IPv4 or IPv6 address");
+  }
+  return *address;
 }
 
-std::uint16_t take_mtu(OptionList& options) {
-  return options.take_number<std::uint16_t>("mtu", 1500, 1028, 9000);
+std::string format_ip(const Address& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  const std::uint32_t ipv4 = address.ipv4();
+  return address.is_ipv4() ? inet_ntop(AF_INET, &ipv4, text.data(), text.size())
+                           : inet_ntop(AF_INET6, address.ip.data(), text.data(), text.size());
+}
+
+std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& address) {
+  return options.take_number<std::uint16_t>("mtu", address.is_ipv4() ? 1028 : 1280, 9000);
+}
+
+std::uint8_t take_dscp(OptionList& options) {
+  return options.take_number<std::uint8_t>("dscp", 0, 63).value_or(0);
+}
+
+SocketAddress::SocketAddress(const Address& address) {
+  if (address.is_ipv4()) {
+    const sockaddr_in ipv4{AF_INET, htons(address.port), {address.ipv4()}, {}};
+    std::memcpy(&storage_, &ipv4, sizeof ipv4);
+  } else {
+    storage_ = {AF_INET6, htons(address.port), 0, std::bit_cast<in6_addr>(address.ip), 0};
+  }
+}
+
+Address SocketAddress::address() const {
+  const auto ipv4 = mem::load<sockaddr_in>(mem::bytes_of(storage_).data());
+  return ipv4.sin_family == AF_INET
+             ? Address::from_ipv4(ipv4.sin_addr.s_addr, ntohs(ipv4.sin_port))
+             : Address{std::bit_cast<Ip>(storage_.sin6_addr), ntohs(storage_.sin6_port)};
 }
 
 }  // namespace tern::link
@@ -30,22 +71,27 @@ std::uint16_t take_mtu(OptionList& options) {
 namespace tern {
 
 Address Address::parse(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::optional<link::Ipv4> ip = link::parse_ipv4(text.substr(0, colon));
-  const std::optional<std::uint16_t> port =
-      colon == std::string_view::npos ? kDefaultPort
-                                      : link::parse_number<std::uint16_t>(text.substr(colon + 1));
-  if (!ip || !port || *port == 0) {
-    throw Error(
-        Status::invalid_argument,
-        fmt::format("address {} is not A.B.C.D or A.B.C.D:PORT, with a port from 1 to 65535",
-                    link::quoted(text)));
+  std::optional<Address> address = link::parse_ip(text);
+  std::optional<std::uint16_t> port = kDefaultPort;
+  // A port follows an IPv4 address, or a bracket.
+  if (const std::size_t colon = text.rfind(':');
+      !address && colon != std::string_view::npos &&
+      (text.starts_with('[') || colon == text.find(':'))) {
+    address = link::parse_ip(text.substr(0, colon));
+    port = link::parse_number<std::uint16_t>(text.substr(colon + 1));
   }
-  return from_ipv4(*ip, *port);
+  if (!address || !port || *port == 0) {
+    throw Error(Status::invalid_argument,
+                fmt::format("address {} is not A.B.C.D[:PORT] or [IPv6][:PORT], with a port from 1 "
+                            "to 65535",
+                            link::quoted(text)));
+  }
+  return {address->ip, *port};
 }
 
 std::string to_string(const Address& address) {
-  return fmt::format("{}:{}", link::format_ipv4(address.ipv4()), address.port);
+  const std::string ip = link::format_ip(address);
+  return fmt::format("{}:{}", address.is_ipv4() ? ip : '[' + ip + ']', address.port);
 }
 
 }  // namespace tern

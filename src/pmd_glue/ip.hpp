@@ -1,24 +1,56 @@
-// What the UDP and ethdev links share about IPv4.
+// What the links share about IP.
 #pragma once
+
+#include <netinet/in.h>
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include <tern/address.hpp>
+
 #include "pmd_glue/option_list.hpp"
 
 namespace tern::link {
 
-/// In network order.
-using Ipv4 = std::uint32_t;
+/// Of either version, as in an Address.
+using Ip = decltype(Address::ip);
 
-inline constexpr std::uint16_t kIpAndUdpHeaderBytes = 28;
+inline constexpr std::uint16_t kUsualMtu = 1500;
 
-std::optional<Ipv4> parse_ipv4(std::string_view text);
-std::string format_ipv4(Ipv4 address);
+inline std::uint16_t ip_and_udp_bytes(const Address& address) {
+  return address.is_ipv4() ? 28 : 48;
+}
 
-/// Takes the "mtu" option, which is 1500 by default.
-std::uint16_t take_mtu(OptionList& options);
+/// The IPv4 type of service, or the IPv6 traffic class.
+constexpr std::uint8_t traffic_class(std::uint8_t dscp) {
+  return static_cast<std::uint8_t>(dscp << 2U);
+}
+
+/// With port 0. An IPv6 address may be in brackets.
+std::optional<Address> parse_ip(std::string_view text);
+Address require_ip(std::string_view text, const OptionList& options);
+std::string format_ip(const Address& address);
+
+/// These take the options "mtu" and "dscp".
+std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& address);
+std::uint8_t take_dscp(OptionList& options);
+
+/// An Address in the form that the kernel takes.
+class SocketAddress {
+ public:
+  SocketAddress() = default;
+  explicit SocketAddress(const Address& address);
+
+  [[nodiscard]] Address address() const;
+  [[nodiscard]] sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage_); }
+  [[nodiscard]] socklen_t size() const {
+    return storage_.sin6_family == AF_INET ? sizeof(sockaddr_in) : sizeof storage_;
+  }
+
+ private:
+  sockaddr_in6 storage_{};
+};
 
 }  // namespace tern::link

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include <tern/address.hpp>
 #include <tern/config.hpp>
@@ -12,6 +13,7 @@
 
 #include "mempool/datagram.hpp"
 #include "mempool/mbuf.hpp"
+#include "mempool/memory_map.hpp"
 
 namespace tern::link {
 
@@ -23,14 +25,39 @@ class Queue {
   /// Starts receiving on `port`, or on a free one if that is 0, and returns it. Throws Error.
   virtual std::uint16_t bind(std::uint16_t port) = 0;
   virtual void unbind(std::uint16_t port) = 0;
+  /// A further port to send from, for as long as the queue lasts, or 0 if routers would not see it.
+  virtual std::uint16_t open_source_port() { return 0; }
+
+  /// Where frames to send come from.
+  [[nodiscard]] virtual const mem::MbufPool& pool() const = 0;
 
   /// The frames that have arrived, valid until the next call. Also does the queue's own chores, so
   /// it must be called even when nothing is expected.
   virtual std::span<const Incoming> receive(Time now) = 0;
 
-  /// Takes the first frames, to send or to drop and count, and returns how many.
+  /// Takes the first frames, to send or to drop and count, and returns how many. It may move
+  /// express frames to the front. A frame that it holds back behind later ones is flattened first.
   virtual std::size_t transmit(std::span<Outgoing> frames, Time now) = 0;
+
+  /// Makes the device free what it has sent, if it is called often enough.
+  virtual void push_out(Time /*now*/) {}
 };
+
+/// While this exists, a device can read some of the application's memory.
+struct Mapping {
+  explicit Mapping(const mem::DeviceMemory& of) : memory(of) {}
+  virtual ~Mapping() = default;
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  mem::DeviceMemory memory;
+};
+
+/// The engine, of `engines`, whose workers may have this port. NICs can steer by it.
+constexpr std::size_t home_of(std::uint16_t port, std::size_t engines) {
+  constexpr unsigned kSteeredValues = 64;
+  return port % kSteeredValues % engines;
+}
 
 /// An open device, or an address of the kernel's.
 class Link {
@@ -45,18 +72,35 @@ class Link {
     std::uint16_t header_bytes = 0;
     /// How many empty polls are over so soon that one reading of the clock does for all.
     unsigned quick_polls = 1;
+    Carrier carrier = Carrier::udp;
+    /// The device's NUMA node.
+    int socket = SOCKET_ID_ANY;
+    /// Whether it has a queue for every worker, rather than one for each engine.
+    bool cheap_queues = false;
   };
 
   virtual ~Link() = default;
 
   [[nodiscard]] virtual Shape shape() const = 0;
-  /// Where frames to send come from.
-  [[nodiscard]] virtual const mem::MbufPool& pool() const = 0;
-  /// Another queue, or null if the link has no more. It counts its drops in `counters`.
+  /// The next queue, which counts its drops in `counters`. There are `Settings::engines`, or with
+  /// cheap queues any number. Throws Error.
   virtual std::unique_ptr<Queue> open_queue(Counters& counters) = 0;
+
+  /// Null if the link would copy from that memory anyway. It may leave the edges out. Throws Error.
+  virtual std::unique_ptr<Mapping> map(mem::Bytes /*memory*/) { return nullptr; }
+  /// The mappings that frames may point into.
+  mem::MemoryMap mapped;
+
+  /// Context::feed() and Context::drain(). Only a guest with no queue of the port's has any use for
+  /// them.
+  virtual std::size_t feed(std::span<rte_mbuf*> packets) { return packets.size(); }
+  virtual std::size_t drain(std::span<rte_mbuf*> /*room*/) { return 0; }
 };
 
-/// Opens the link that `description` names, as in Config::link. Throws Error.
-std::unique_ptr<Link> open_link(std::string_view description, const Settings& settings);
+using Links = std::vector<std::unique_ptr<Link>>;
+
+/// Opens the links that `description` names, as in Config::link. Throws Error.
+Links open_links(std::string_view description, const Settings& settings);
+bool names_a_guest(std::string_view description);
 
 }  // namespace tern::link

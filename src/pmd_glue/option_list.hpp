@@ -35,13 +35,13 @@ class OptionList {
   std::optional<std::string> take(const std::string& key);
 
   template <class Number>
-  Number take_number(const std::string& key, Number fallback, Number least, Number most) {
+  std::optional<Number> take_number(const std::string& key, Number least, Number most) {
     const std::optional<std::string> text = take(key);
-    const std::optional<Number> value = text ? parse_number<Number>(*text) : fallback;
-    if (!value || !(*value >= least && *value <= most)) {
-      fail_range(key, text.value_or(""), static_cast<double>(least), static_cast<double>(most));
+    const std::optional<Number> value = text ? parse_number<Number>(*text) : std::nullopt;
+    if (text && (!value || !(*value >= least && *value <= most))) {
+      fail_range(key, *text, static_cast<double>(least), static_cast<double>(most));
     }
-    return *value;
+    return value;
   }
 
   /// Refuses the options that were not taken.

@@ -12,19 +12,21 @@
 #include <vector>
 
 #include "mempool/region.hpp"
+#include "mempool/transmit_batch.hpp"
 #include "pmd_glue/ip.hpp"
+#include "pmd_glue/system_error.hpp"
 #include "pmd_glue/udp_socket.hpp"
 
 namespace tern::link {
 namespace {
 
 // What one segmentation-offload batch may hold.
-constexpr std::size_t kBatchBytes = 65507;
+constexpr std::size_t kBatchBytes = 65487;
 constexpr std::size_t kBatchFrames = 64;
 
 // The parts of one message for sendmmsg or recvmmsg.
 struct Envelope {
-  sockaddr_in address;
+  SocketAddress address;
   alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control;
 };
 
@@ -62,7 +64,7 @@ class UdpReader {
 
   void prepare(std::size_t i) {
     messages_[i].msg_hdr = {.msg_name = &envelopes_[i].address,
-                            .msg_namelen = sizeof(sockaddr_in),
+                            .msg_namelen = sizeof(SocketAddress),
                             .msg_iov = &vectors_[i],
                             .msg_iovlen = 1,
                             .msg_control = envelopes_[i].control.data(),
@@ -83,8 +85,7 @@ class UdpReader {
       ++counters_.link_dropped_malformed;
       return;
     }
-    const sockaddr_in& sender = envelopes_[used_].address;
-    const Address from = Address::from_ipv4(sender.sin_addr.s_addr, ntohs(sender.sin_port));
+    const Address from = envelopes_[used_].address.address();
     for (; !left.empty(); left = left.subspan(frames_.back().frame.size())) {
       frames_.push_back({left.first(std::min(size, left.size())), from, port});
     }
@@ -147,11 +148,11 @@ class UdpWriter {
       return iovec{outgoing.frame.data(), outgoing.frame.size()};
     });
     Envelope& envelope = envelopes_[index];
-    envelope.address = to_socket_address(batch.front().route.to);
+    envelope.address = SocketAddress(batch.front().route.to);
     msghdr& message = messages_[index].msg_hdr;
     message = {};
     message.msg_name = &envelope.address;
-    message.msg_namelen = sizeof envelope.address;
+    message.msg_namelen = envelope.address.size();
     message.msg_iov = vectors;
     message.msg_iovlen = batch.size();
     if (batch.size() > 1) {
@@ -186,11 +187,27 @@ class UdpWriter {
 
 class UdpQueue final : public Queue {
  public:
-  UdpQueue(const Address& address, Counters& counters)
-      : address_(address), counters_(counters), reader_(counters), writer_(counters) {}
+  UdpQueue(const Address& address, std::uint8_t dscp, const mem::MbufPool& pool, Counters& counters)
+      : address_(address),
+        dscp_(dscp),
+        pool_(pool),
+        counters_(counters),
+        reader_(counters),
+        writer_(counters) {}
+
+  [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
+
+  // Nothing that arrives there matters, so it is never read.
+  std::uint16_t open_source_port() override {
+    auto socket = std::make_unique<UdpSocket>(address_, dscp_);
+    socket->shrink_receive_buffer();
+    const std::uint16_t port = socket->port();
+    sources_[port] = std::move(socket);
+    return port;
+  }
 
   std::uint16_t bind(std::uint16_t port) override {
-    auto socket = std::make_unique<UdpSocket>(Address{address_.ip, port});
+    auto socket = std::make_unique<UdpSocket>(Address{address_.ip, port}, dscp_);
     port = socket->port();
     sockets_[port] = std::move(socket);
     // Being watched makes each datagram dearer, so a lone socket is polled directly.
@@ -220,11 +237,11 @@ class UdpQueue final : public Queue {
   std::size_t transmit(std::span<Outgoing> frames, Time /*now*/) override {
     std::size_t taken = 0;
     while (taken < frames.size()) {
-      const auto socket = sockets_.find(frames[taken].route.from_port);
+      const UdpSocket* socket = socket_at(frames[taken].route.from_port);
       std::size_t done = 1;
-      if (socket == sockets_.end()) {
+      if (socket == nullptr) {
         ++counters_.link_dropped_no_worker;
-      } else if (done = writer_.write(*socket->second, frames.subspan(taken)); done == 0) {
+      } else if (done = writer_.write(*socket, frames.subspan(taken)); done == 0) {
         break;
       }
       for (; done != 0; --done) {
@@ -235,6 +252,17 @@ class UdpQueue final : public Queue {
   }
 
  private:
+  using Sockets = std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>>;
+
+  [[nodiscard]] const UdpSocket* socket_at(std::uint16_t port) const {
+    for (const Sockets* sockets : {&sockets_, &sources_}) {
+      if (const auto found = sockets->find(port); found != sockets->end()) {
+        return found->second.get();
+      }
+    }
+    return nullptr;
+  }
+
   void watch_all() {
     if (!watcher_) {
       watcher_.emplace(epoll_create1(EPOLL_CLOEXEC), "create an epoll instance");
@@ -249,8 +277,11 @@ class UdpQueue final : public Queue {
   }
 
   Address address_;
+  std::uint8_t dscp_;
+  const mem::MbufPool& pool_;
   Counters& counters_;
-  std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>> sockets_;
+  Sockets sockets_;
+  Sockets sources_;
   std::optional<Descriptor> watcher_;
   UdpReader reader_;
   UdpWriter writer_;
@@ -258,14 +289,13 @@ class UdpQueue final : public Queue {
 
 class UdpLink final : public Link {
  public:
-  UdpLink(const Address& address, std::uint16_t max_frame)
-      : shape_(measure(address, max_frame)), pool_(kMbufs, max_frame, SOCKET_ID_ANY) {}
+  UdpLink(const Address& address, std::uint16_t max_frame, std::uint8_t dscp)
+      : shape_(measure(address, max_frame)), dscp_(dscp), pool_(kMbufs, max_frame, SOCKET_ID_ANY) {}
 
   [[nodiscard]] Shape shape() const override { return shape_; }
-  [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
 
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
-    return std::make_unique<UdpQueue>(shape_.address, counters);
+    return std::make_unique<UdpQueue>(shape_.address, dscp_, pool_, counters);
   }
 
  private:
@@ -275,27 +305,27 @@ class UdpLink final : public Link {
   static Shape measure(const Address& address, std::uint16_t max_frame) {
     // The kernel charges a datagram its buffer, a power of two, and its bookkeeping.
     const std::size_t charge = (2 * std::size_t{max_frame}) + 512;
-    const std::size_t frames = UdpSocket(address).receive_buffer_bytes() / charge;
+    const std::size_t frames = UdpSocket(address, 0).receive_buffer_bytes() / charge;
     return {.address = address,
             .traits = {max_frame,
                        static_cast<std::uint16_t>(std::clamp<std::size_t>(frames, 1, UINT16_MAX))},
-            .burst = std::min(kBatchFrames, kBatchBytes / max_frame)};
+            .burst = std::min(kBatchFrames, kBatchBytes / max_frame),
+            .cheap_queues = true};
   }
 
   Shape shape_;
+  std::uint8_t dscp_;
   mem::MbufPool pool_;
 };
 
 }  // namespace
 
 std::unique_ptr<Link> open_udp_link(std::string_view ip, OptionList& options) {
-  const std::optional<Ipv4> address = parse_ipv4(ip);
-  if (!address) {
-    options.fail(quoted(ip) + " is not an IPv4 address");
-  }
-  const std::uint16_t mtu = take_mtu(options);
+  const Address address = require_ip(ip, options);
+  const std::uint16_t mtu = take_mtu(options, address).value_or(kUsualMtu);
+  const std::uint8_t dscp = take_dscp(options);
   options.finish();
-  return std::make_unique<UdpLink>(Address::from_ipv4(*address, 0), mtu - kIpAndUdpHeaderBytes);
+  return std::make_unique<UdpLink>(address, mtu - ip_and_udp_bytes(address), dscp);
 }
 
 }  // namespace tern::link

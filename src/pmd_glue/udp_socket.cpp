@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
 
-#include <tern/status.hpp>
+#include "pmd_glue/ip.hpp"
+#include "pmd_glue/system_error.hpp"
 
 namespace tern::link {
 namespace {
@@ -24,11 +24,6 @@ void set_option(int socket, int level, int name, int value) {
 
 }  // namespace
 
-void throw_system_error(std::string_view doing) {
-  throw Error(Status::system_error,
-              fmt::format("cannot {}: {}", doing, std::generic_category().message(errno)));
-}
-
 Descriptor::Descriptor(int result, std::string_view doing) : descriptor_(result) {
   if (result < 0) {
     throw_system_error(doing);
@@ -39,19 +34,34 @@ Descriptor::~Descriptor() {
   close(descriptor_);
 }
 
-UdpSocket::UdpSocket(const Address& local)
-    : socket_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a UDP socket") {
+UdpSocket::UdpSocket(const Address& local, std::uint8_t dscp)
+    : socket_(socket(local.is_ipv4() ? AF_INET : AF_INET6,
+                     SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+              "open a UDP socket") {
   set_option(descriptor(), SOL_SOCKET, SO_RCVBUF, kWantedBufferBytes);
   set_option(descriptor(), SOL_SOCKET, SO_SNDBUF, kWantedBufferBytes);
   set_option(descriptor(), SOL_UDP, UDP_GRO, 1);
-  const std::string doing = fmt::format("bind UDP {}", to_string(local));
-  sockaddr_in address = to_socket_address(local);
-  socklen_t size = sizeof address;
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (bind(descriptor(), generic, size) != 0 || getsockname(descriptor(), generic, &size) != 0) {
-    throw_system_error(doing);
+  if (local.is_ipv4()) {
+    set_option(descriptor(), IPPROTO_IP, IP_TOS, traffic_class(dscp));
+  } else {
+    set_option(descriptor(), IPPROTO_IPV6, IPV6_TCLASS, traffic_class(dscp));
+    set_option(descriptor(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   }
-  port_ = ntohs(address.sin_port);
+  const std::string doing = fmt::format("bind UDP {}", to_string(local));
+  SocketAddress address(local);
+  socklen_t size = address.size();
+  if (bind(descriptor(), address.get(), size) != 0 ||
+      getsockname(descriptor(), address.get(), &size) != 0) {
+    throw_system_error(doing,
+                       errno == EADDRNOTAVAIL || errno == EINVAL
+                           ? "use an address that `ip address` lists, and not a link-local one"
+                           : "");
+  }
+  port_ = address.address().port;
+}
+
+void UdpSocket::shrink_receive_buffer() const {
+  set_option(descriptor(), SOL_SOCKET, SO_RCVBUF, 0);
 }
 
 std::size_t UdpSocket::receive_buffer_bytes() const {

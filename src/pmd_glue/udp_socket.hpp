@@ -1,7 +1,5 @@
 #pragma once
 
-#include <netinet/in.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -29,26 +27,17 @@ class Descriptor {
 class UdpSocket {
  public:
   /// Throws Error.
-  explicit UdpSocket(const Address& local);
+  UdpSocket(const Address& local, std::uint8_t dscp);
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   [[nodiscard]] std::uint16_t port() const { return port_; }
   /// What the kernel granted, which includes its own overhead for each datagram.
   [[nodiscard]] std::size_t receive_buffer_bytes() const;
+  void shrink_receive_buffer() const;
 
  private:
   Descriptor socket_;
   std::uint16_t port_ = 0;
 };
-
-inline sockaddr_in to_socket_address(const Address& address) {
-  return {.sin_family = AF_INET,
-          .sin_port = htons(address.port),
-          .sin_addr = {address.ipv4()},
-          .sin_zero = {}};
-}
-
-/// Throws the Error for errno.
-[[noreturn]] void throw_system_error(std::string_view doing);
 
 }  // namespace tern::link

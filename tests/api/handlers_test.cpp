@@ -24,7 +24,8 @@ TEST_P(Handlers, AHandlerGetsThePeerItsContextTheHeaderAndTheData) {
   int context = 0;
   const Peer to_a = b().connect(a().address());
   ASSERT_EQ(b().set_peer_context(to_a, &context), Status::ok);
-  const Buffer data = pattern(900, 1);
+  // With the header, it fits the smallest frame.
+  const Buffer data = pattern(650, 1);
   auto handler = [&](Arrival& arrival) {
     EXPECT_EQ(std::tuple(arrival.kind, arrival.id, arrival.peer, arrival.immediate_data),
               std::tuple(Arrival::Kind::message, 7U, to_a, 5U));
@@ -32,7 +33,7 @@ TEST_P(Handlers, AHandlerGetsThePeerItsContextTheHeaderAndTheData) {
                 std::ranges::equal(arrival.data, data));
     // In place means in DPDK's memory. The kernel's datagrams are never there.
     EXPECT_EQ(rte_mem_virt2memseg_list(arrival.data.data()) != nullptr,
-              GetParam().wire == Wire::ring);
+              !link(1).starts_with("udp:"));
     ++*static_cast<int*>(arrival.peer_context);
   };
   b().set_handler(7, handler);

@@ -11,14 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string error_from(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
+using test::error_from;
 
 std::string error_from(const Config& config) {
   return error_from([&] { const Context context(config); });
@@ -50,9 +43,22 @@ TEST(Startup, ABadSettingIsNamed) {
 TEST(Startup, ABadLinkIsNamed) {
   const RingPortPair ports;
   for (const auto& [link, message] : std::vector<std::pair<std::string, std::string>>{
-           {"", "write udp:IP or"},
-           {"tcp:1.2.3.4", "write udp:IP or"},
-           {"udp:localhost", "\"localhost\" is not an IPv4 address"},
+           {"", "write udp:IP, ethdev:"},
+           {"tcp:1.2.3.4", "write udp:IP, ethdev:"},
+           {"udp:127.0.0.1;", "write udp:IP, ethdev:"},
+           {"udp:127.0.0.1;udp:127.0.0.1", "each rail needs a host address of its own"},
+           {"udp:127.0.0.1;udp:0.0.0.0", "each rail needs a host address of its own"},
+           {";;;;", "at most 4 rails"},
+           {"udp:203.0.113.77", "use an address that `ip address` lists"},
+           {"udp:[::1],mtu=1100", "mtu must be a number from 1280 to 9000"},
+           {"udp:127.0.0.1,dscp=64", "dscp must be a number from 0 to 63"},
+           {"verbs:127.0.0.1", "`rdma link add rxe0 type rxe netdev NAME`"},
+           {"ethdev:0,ip=10.0.0.1/24,vlan=4095", "vlan must be a number from 1 to 4094"},
+           {"ethdev:0,ip=10.0.0.1/24,offloads=no", "offloads must be on or off"},
+           {"ethdev:0,ip=10.0.0.1/24,queue=0", "unknown option \"queue\""},
+           {"ethdev:0,ip=2001:db8::1/64,gw=10.0.0.2", "gw must be an address within"},
+           {"guest:0,ip=10.0.0.1/24", "give pool= the name of the application's"},
+           {"udp:localhost", "\"localhost\" is not an IPv4 or IPv6 address"},
            {"udp:127.0.0.1,mtu=100", "mtu must be a number from 1028 to 9000"},
            {"udp:127.0.0.1,speed=9", "unknown option \"speed\""},
            {"udp:127.0.0.1,mtu", "\"mtu\" is not KEY=VALUE"},
@@ -62,13 +68,19 @@ TEST(Startup, ABadLinkIsNamed) {
            {"ethdev:17,ip=10.0.0.1/24", "no DPDK port \"17\"; the ports are 0 (net_ring"}}) {
     EXPECT_THAT(error_from(Config{.link = link}), HasSubstr(message));
   }
+  EXPECT_THAT(error_from(Config{.link = ports.link(0), .settings = {.engines = 2}}),
+              HasSubstr("engines=2 needs as many queue pairs, and it has 1"));
   const Context first({.link = ports.link(0)});
   EXPECT_THAT(error_from(Config{.link = ports.link(0)}), HasSubstr("in use by another context"));
 }
 
 TEST(Startup, BadAddressesAndFaultsAreNamed) {
   EXPECT_EQ(to_string(Address::parse("10.1.2.3")), "10.1.2.3:8376");
-  for (const char* text : {"", "10.1.2", "10.1.2.3:", "10.1.2.3:0", "10.1.2.3:65536", "host:1"}) {
+  for (const char* text : {"2001:db8::1", "[2001:db8::1]", "[2001:DB8:0::1]:8376"}) {
+    EXPECT_EQ(to_string(Address::parse(text)), "[2001:db8::1]:8376");
+  }
+  for (const char* text : {"[::1", "[::1]:", "[::1]7", "[10.1.2.3]:1", "::1::2", "", "10.1.2",
+                           "10.1.2.3:", "10.1.2.3:0", "10.1.2.3:65536", "host:1"}) {
     EXPECT_THAT(error_from([&] { Address::parse(text); }),
                 HasSubstr(text + std::string("\" is not")));
   }
@@ -85,14 +97,17 @@ TEST(Startup, TheModeFollowsTheSpareLcore) {
   const auto occupy = [](void* flag) {
     return static_cast<std::atomic<bool>*>(flag)->wait(false), 0;
   };
-  ASSERT_EQ(rte_eal_remote_launch(occupy, &release, 1), 0);
+  EXPECT_EQ(Context({.settings = {.engines = 3}}).mode(), Mode::inlined);
+  EXPECT_THAT(error_from(Config{.mode = Mode::dedicated, .settings = {.engines = 3}}),
+              HasSubstr("has 2 of 3: give the EAL more, as with `-l 0-3`"));
+  ASSERT_EQ(rte_eal_mp_remote_launch(occupy, &release, SKIP_MAIN), 0);
   EXPECT_EQ(Context().mode(), Mode::inlined);
   EXPECT_THAT(error_from(Config{.mode = Mode::dedicated}), HasSubstr("needs an idle lcore"));
   EXPECT_THAT(error_from(Config{.engine_lcore = 1}), HasSubstr("lcore 1 is busy"));
   EXPECT_THAT(error_from(Config{.engine_lcore = 9}), HasSubstr("9 is not one of"));
   release = true;
-  release.notify_one();
-  rte_eal_wait_lcore(1);
+  release.notify_all();
+  rte_eal_mp_wait_lcore();
 }
 
 TEST(Startup, ASecondEalIsRefused) {

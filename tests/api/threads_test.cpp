@@ -58,8 +58,8 @@ void pass_along(TestWorker& worker, const Address& next) {
 class Threads4 : public testing::TestWithParam<Variant> {};
 
 TEST_P(Threads4, WorkersOfOneContextRunSideBySide) {
-  const RingPortPair ports;
-  Context context({.link = GetParam().wire == Wire::ring ? ports.link(0) : "udp:127.0.0.1",
+  const WireEnds ends(GetParam().wire);
+  Context context({.link = ends.link(0),
                    .mode = GetParam().mode,
                    .faults = {.loss = 0.01},
                    .settings = {.caretaker_tick = 200us}});

@@ -24,13 +24,12 @@ Completion TestWorker::await(std::uint64_t user) {
   return seen_.extract(seen_.lower_bound(user)).mapped();
 }
 
-void TwoWorkers::open(const Settings& settings, const Faults& faults) {
-  if (GetParam().wire == Wire::ring) {
-    ports_ = std::make_unique<RingPortPair>();
-  }
+void TwoWorkers::open(const Settings& settings, const Faults& faults, Mode mode_of_b) {
   for (unsigned end = 0; end < 2; ++end) {
-    Config config{.mode = GetParam().mode, .faults = faults, .settings = settings};
-    config.link = ports_ ? ports_->link(end) : config.link;
+    Config config{.link = ends_.link(end),
+                  .mode = end == 0 ? GetParam().mode : mode_of_b,
+                  .faults = faults.loss == 0 ? given_faults() : faults,
+                  .settings = settings};
     config.faults.seed += 100UL * end;
     workers_.emplace_back(contexts_.emplace_back(config));
   }
@@ -57,8 +56,16 @@ void TwoWorkers::transfer(std::size_t size) {
 }
 
 std::string name_of(const testing::TestParamInfo<Variant>& info) {
-  return (info.param.wire == Wire::udp ? "udp_" : "ring_") +
-         std::string(to_string(info.param.mode));
+  return name_of_wire(info.param.wire) + "_" + std::string(to_string(info.param.mode));
+}
+
+std::string error_from(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
 }
 
 }  // namespace tern::test

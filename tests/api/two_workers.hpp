@@ -14,6 +14,7 @@
 
 #include "support/pattern.hpp"
 #include "support/printing.hpp"
+#include "support/wires.hpp"
 
 namespace tern::test {
 
@@ -21,8 +22,6 @@ using namespace std::chrono_literals;
 
 /// Long enough for any machine; no test passes by waiting it out.
 inline constexpr auto kPatience = 60s;
-
-enum class Wire : std::uint8_t { udp, ring };
 
 struct Variant {
   Wire wire;
@@ -75,7 +74,8 @@ Completion finish(Worker& worker, Start start) {
 /// Workers `a` and `b`, in contexts of their own, for each link and mode.
 class TwoWorkers : public testing::TestWithParam<Variant> {
  protected:
-  void open(const Settings& settings = {}, const Faults& faults = {});
+  void open(const Settings& settings = {}, const Faults& faults = {},
+            Mode mode_of_b = GetParam().mode);
 
   /// Sends a message from `a` to `b`, and checks that it arrives.
   void transfer(std::size_t size);
@@ -93,6 +93,7 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
   }
 
   [[nodiscard]] Context& context(unsigned end) { return contexts_.at(end); }
+  [[nodiscard]] std::string link(unsigned end) const { return ends_.link(end); }
   TestWorker& a() { return workers_.at(0); }
   TestWorker& b() { return workers_.at(1); }
 
@@ -101,7 +102,7 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
   std::deque<Buffer> messages;
 
  private:
-  std::unique_ptr<RingPortPair> ports_;
+  WireEnds ends_{GetParam().wire};
   std::vector<Context> contexts_;
   std::vector<TestWorker> workers_;
 };
@@ -109,8 +110,14 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
 std::string name_of(const testing::TestParamInfo<Variant>& info);
 
 inline auto every_variant() {
-  return testing::Values(Variant{Wire::udp, Mode::inlined}, Variant{Wire::udp, Mode::dedicated},
-                         Variant{Wire::ring, Mode::inlined}, Variant{Wire::ring, Mode::dedicated});
+  std::vector<Variant> variants;
+  for (const Wire wire : wires({Wire::udp, Wire::ring})) {
+    variants.insert(variants.end(), {{wire, Mode::inlined}, {wire, Mode::dedicated}});
+  }
+  return testing::ValuesIn(variants);
 }
+
+/// The text of the Error that `action` throws.
+std::string error_from(const std::function<void()>& action);
 
 }  // namespace tern::test

@@ -1,30 +1,10 @@
-import filecmp
 import os
 import pty
 import subprocess
 import time
 
 import pytest
-from conftest import End
-
-FAULTS = "loss=0.05,dup=0.02,reorder=0.05,corrupt=0.01,seed="
-
-
-def listen(start, end=End(), *args, **streams):
-    return start(end.command("tern-cat", "--listen", "--port", "0", *args), **streams)
-
-
-def send(start, listener, end=End(), *args, **streams):
-    return start(end.command("tern-cat", "--peer", listener.address(), *args), **streams)
-
-
-def copy(start, ends, source, listener_args=(), sender_args=()):
-    target = source.with_name("output")
-    with source.open("rb") as stdin, target.open("wb") as stdout:
-        listener = listen(start, ends[0], *listener_args, stdout=stdout)
-        send(start, listener, ends[1], *sender_args, stdin=stdin).finish()
-        assert filecmp.cmp(source, target, shallow=False)
-        listener.finish()
+from conftest import FAULTS, End, copy, listen, send
 
 
 @pytest.mark.parametrize("mode", ["inline", "dedicated"])
@@ -34,9 +14,9 @@ def test_a_file_crosses_a_bad_network_intact(start, ends, real_file, mode):
 
 
 def test_a_route_that_cannot_segment_still_carries_a_file(start, veth, real_file):
-    for side in range(2):
-        veth.run(side, "ip", "link", "set", "wire", "mtu", "1300")
-    copy(start, (veth.kernel(0), veth.kernel(1)), real_file)
+    for host in veth:
+        host.run("ip link set wire mtu 1300")
+    copy(start, (veth[0].kernel("192.0.2.1/24"), veth[1].kernel("192.0.2.2/24")), real_file)
 
 
 def test_empty_input_is_a_success(start):
@@ -120,10 +100,3 @@ def test_progress_shows_on_a_terminal(start, real_file):
     os.close(terminal)
     listener.finish()
     assert "MiB" not in listener.stderr
-
-
-def test_a_dpdk_port_answers_arp_and_ping(start, veth):
-    veth.kernel(1)
-    listen(start, veth.dpdk(0)).address()
-    for size in ("0", "57", "1472"):
-        assert "2 received" in veth.run(1, "ping", "-c2", "-i0.05", "-w20", "-s", size, "192.0.2.1")

@@ -11,6 +11,14 @@ class SimLink::SimQueue final : public link::Queue {
 
   std::uint16_t bind(std::uint16_t port) override { return port; }
   void unbind(std::uint16_t /*port*/) override {}
+  std::uint16_t open_source_port() override { return ++latest_source_port_; }
+  [[nodiscard]] const mem::MbufPool& pool() const override { return link_.network_.pool_; }
+
+  void push_out(Time now) override {
+    for (int i = 0; i < 8 && now >= link_.blocked_until; ++i) {
+      retain({});
+    }
+  }
 
   std::span<const Incoming> receive(Time now) override {
     held_.clear();
@@ -22,7 +30,7 @@ class SimLink::SimQueue final : public link::Queue {
       views_.push_back({packet.bytes, packet.from, packet.to.port});
       // Half come in mbufs, as from a DPDK port, and half as from the kernel.
       if (packet.bytes.size() % 2 == 0) {
-        mem::Mbuf& mbuf = mbufs_.emplace_back(link_.pool().allocate());
+        mem::Mbuf& mbuf = mbufs_.emplace_back(pool().allocate());
         mbuf.resize(packet.bytes.size());
         mem::copy(mbuf.data(), packet.bytes);
         views_.back().frame = mbuf.bytes();
@@ -36,40 +44,78 @@ class SimLink::SimQueue final : public link::Queue {
     const std::size_t count =
         now < link_.blocked_until ? 0 : std::min(frames.size(), link_.network_.conditions.accepts);
     for (Outgoing& outgoing : frames.first(count)) {
-      const mem::Mbuf frame = std::move(outgoing.frame);
       link_.network_.send(link_,
                           {{link_.shape_.address.ip, outgoing.route.from_port},
                            outgoing.route.to,
-                           {frame.bytes().begin(), frame.bytes().end()}},
+                           read(outgoing.frame)},
                           now);
+      retain(std::move(outgoing.frame));
     }
     return count;
   }
 
  private:
+  static test::Buffer read(const mem::Mbuf& frame) {
+    test::Buffer bytes;
+    for (const rte_mbuf* segment = frame.get(); segment != nullptr; segment = segment->next) {
+      const auto* start = rte_pktmbuf_mtod(segment, const std::byte*);
+      bytes.insert(bytes.end(), start, start + segment->data_len);
+    }
+    return bytes;
+  }
+
+  void retain(mem::Mbuf frame) {
+    link_.sent_.push_back(std::move(frame));
+    if (link_.sent_.size() > link_.frees_after) {
+      // So that ASan sees a frame that points at a buffer which has gone.
+      read(link_.sent_.front());
+      link_.sent_.pop_front();
+    }
+  }
+
+  std::uint16_t latest_source_port_ = 40000;
   SimLink& link_;
   std::vector<Packet> held_;
   std::vector<mem::Mbuf>& mbufs_ = link_.in_hand_;
   std::vector<Incoming> views_;
 };
 
-const mem::MbufPool& SimLink::pool() const {
-  return network_.pool_;
+bool SimLink::points_into(mem::Bytes buffer) const {
+  return std::ranges::any_of(sent_, [&](const mem::Mbuf& frame) {
+    const rte_mbuf* attached = frame ? frame.get()->next : nullptr;
+    return attached != nullptr && reinterpret_cast<std::uintptr_t>(attached->buf_addr) -
+                                          reinterpret_cast<std::uintptr_t>(buffer.data()) <
+                                      buffer.size();
+  });
 }
 
 std::unique_ptr<link::Queue> SimLink::open_queue(Counters& /*counters*/) {
   return std::make_unique<SimQueue>(*this);
 }
 
-SimLink& Network::add_host(std::uint16_t max_frame) {
-  Address address = Address::parse("10.0.0.0");
-  address.ip.back() = static_cast<std::uint8_t>(hosts_.size() + 1);
-  return hosts_.emplace_back(*this, address, max_frame);
+std::vector<SimLink*> Network::add_host(std::uint16_t max_frame, std::size_t rail_count) {
+  std::deque<SimLink>& host = hosts_.emplace_back();
+  std::vector<SimLink*> links;
+  Address address = Address::from_ipv4(RTE_BE32(0x0a000000), 0);
+  address.ip.back() = static_cast<std::uint8_t>(hosts_.size());
+  for (; links.size() < rail_count; ++address.ip[14]) {
+    links.push_back(&host.emplace_back(*this, address, max_frame));
+  }
+  return links;
+}
+
+void Network::heal() {
+  conditions.loss = conditions.duplicate = conditions.corrupt = conditions.reorder = 0;
+  for (RailConditions& rail : rails) {
+    rail.cut = false;
+  }
 }
 
 void Network::deliver(Packet packet, Time time) {
-  if (const std::size_t host = packet.to.ip.back() - 1U; host < hosts_.size()) {
-    hosts_[host].arriving_.emplace(time, std::move(packet));
+  const std::size_t host = packet.to.ip.back() - 1U;
+  if (const std::size_t rail = packet.to.ip[14];
+      host < hosts_.size() && rail < hosts_[host].size()) {
+    hosts_[host][rail].arriving_.emplace(time, std::move(packet));
   }
 }
 
@@ -81,9 +127,18 @@ void Network::send(SimLink& from, Packet packet, Time now) {
   if ((tap && !tap(packet)) || queue.size() >= conditions.queue_frames) {
     return;
   }
+  const RailConditions& rail = rails.at(packet.rail());
   const auto bits = static_cast<double>(8 * packet.bytes.size());
-  queue.push_back((queue.empty() ? now : queue.back()) +
-                  Duration(static_cast<std::int64_t>(bits / conditions.gbit_per_s)));
+  queue.push_back(
+      (queue.empty() ? now : queue.back()) +
+      Duration(static_cast<std::int64_t>(bits / conditions.gbit_per_s / rail.share_of_rate)));
+  // Rails are joined by a router, so a frame meets the faults of the one that it arrives on too.
+  for (const RailConditions* crossed :
+       {&rail, &std::as_const(rails).at(packet.to.ip[14] % kMaxRails)}) {
+    if (crossed->cut || packet.bytes.size() > crossed->largest_frame) {
+      return;
+    }
+  }
   packet.bytes.resize(std::max(packet.bytes.size(), conditions.pad_to), std::byte{0xaa});
 
   for (int copies = dice_.chance(conditions.duplicate) ? 2 : 1; copies > 0; --copies) {
@@ -96,7 +151,7 @@ void Network::send(SimLink& from, Packet packet, Time now) {
       copy.bytes[at] ^= static_cast<std::byte>(dice_.between(1, UINT8_MAX));
     }
     const Duration late = dice_.chance(conditions.reorder) ? dice_.up_to(conditions.jitter) : 0ns;
-    deliver(std::move(copy), queue.back() + conditions.delay + late);
+    deliver(std::move(copy), queue.back() + conditions.delay + rail.extra_delay + late);
   }
 }
 

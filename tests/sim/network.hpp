@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -33,14 +34,23 @@ struct Conditions {
   std::size_t accepts = SIZE_MAX;
   /// Shorter frames are padded to this size, as Ethernet does.
   std::size_t pad_to = 0;
+};
 
-  void heal() { loss = duplicate = corrupt = reorder = 0; }
+/// How one rail differs from the conditions, for every host.
+struct RailConditions {
+  double share_of_rate = 1;
+  Duration extra_delay{};
+  /// A hop drops longer frames, and tells nobody.
+  std::size_t largest_frame = SIZE_MAX;
+  bool cut = false;
 };
 
 struct Packet {
   Address from;
   Address to;
   test::Buffer bytes;
+
+  [[nodiscard]] std::size_t rail() const { return from.ip[14]; }
 };
 
 class Network;
@@ -52,7 +62,6 @@ class SimLink final : public link::Link {
       : network_(network), shape_{address, {max_frame, 1024}, 32} {}
 
   [[nodiscard]] Shape shape() const override { return shape_; }
-  [[nodiscard]] const mem::MbufPool& pool() const override;
   std::unique_ptr<link::Queue> open_queue(Counters& counters) override;
 
   [[nodiscard]] Time next_arrival() const {
@@ -65,6 +74,18 @@ class SimLink final : public link::Link {
   /// Until then the port takes no frames.
   Time blocked_until{};
 
+  /// Lets frames point into any buffer.
+  void map_all_memory() {
+    const auto* first = reinterpret_cast<const std::byte*>(RTE_PGSIZE_4K);
+    mapped.add({{first, std::size_t{1} << 56U}});
+  }
+  /// The driver frees a sent mbuf only after this many more.
+  std::size_t frees_after = 0;
+  /// Whether an mbuf that the driver holds points into `buffer`.
+  [[nodiscard]] bool points_into(mem::Bytes buffer) const;
+  /// As when the port is stopped.
+  void free_sent() { sent_.clear(); }
+
  private:
   friend class Network;
   class SimQueue;
@@ -73,6 +94,7 @@ class SimLink final : public link::Link {
   Shape shape_;
   std::multimap<Time, Packet> arriving_;
   std::vector<mem::Mbuf> in_hand_;
+  std::deque<mem::Mbuf> sent_;
   /// When each queued frame will have left.
   std::deque<Time> departures_;
 };
@@ -82,13 +104,17 @@ class Network {
  public:
   Network(const mem::MbufPool& pool, Dice& dice) : pool_(pool), dice_(dice) {}
 
-  /// Hosts are 10.0.0.1, 10.0.0.2 and so on.
-  SimLink& add_host(std::uint16_t max_frame);
+  /// Hosts are 10.0.0.1, 10.0.0.2 and so on, and 10.0.1.1 on the second rail.
+  std::vector<SimLink*> add_host(std::uint16_t max_frame, std::size_t rail_count);
+
+  /// Ends every fault but the conditions' limits.
+  void heal();
 
   /// Delivers a packet at `time`, with no faults.
   void deliver(Packet packet, Time time);
 
   Conditions conditions;
+  std::array<RailConditions, kMaxRails> rails;
   /// Sees each frame as it is sent, and may change it. Returning false drops it.
   std::function<bool(Packet&)> tap;
 
@@ -99,7 +125,7 @@ class Network {
 
   const mem::MbufPool& pool_;
   Dice& dice_;
-  std::deque<SimLink> hosts_;
+  std::deque<std::deque<SimLink>> hosts_;
 };
 
 }  // namespace tern::sim

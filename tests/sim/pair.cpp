@@ -13,6 +13,9 @@ void Pair::TearDown() {
     }
   }
   world.run_for(1ms);
+  for (SimLink* link : a.links) {
+    link->free_sent();
+  }
   EXPECT_EQ(World::mbufs_in_use(), 0U);
 }
 

@@ -11,8 +11,14 @@
 
 namespace tern::sim {
 
+inline constexpr std::size_t kMebibyte = 1U << 20U;
+
 inline wire::Header header_of(const Packet& packet) {
   return mem::load<wire::Header>(packet.bytes.data());
+}
+
+inline bool is_data(const Packet& packet) {
+  return header_of(packet).type == wire::FrameType::data;
 }
 
 inline test::Buffer body_of(const Packet& packet) {
@@ -28,6 +34,9 @@ inline void rewrite(Packet& packet, const wire::Header& header, const test::Buff
 /// A fixture for scripted scenarios between nodes `a` and `b`.
 class Pair : public testing::Test {
  protected:
+  explicit Pair(std::uint16_t max_frame = 1472, std::size_t rails = 1)
+      : a(world.add_node(small_options(), max_frame, rails)),
+        b(world.add_node(small_options(), max_frame, rails)) {}
   void TearDown() override;
 
   /// Starts a node over, with other options.
@@ -54,8 +63,8 @@ class Pair : public testing::Test {
 
   std::deque<test::Buffer> buffers;
   World world{1};
-  Node& a = world.add_node();
-  Node& b = world.add_node();
+  Node& a;
+  Node& b;
 };
 
 }  // namespace tern::sim

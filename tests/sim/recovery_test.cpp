@@ -6,12 +6,6 @@ namespace {
 
 using SimRecovery = Pair;
 
-constexpr std::size_t kMebibyte = 1U << 20U;
-
-bool is_data(const Packet& packet) {
-  return header_of(packet).type == wire::FrameType::data;
-}
-
 TEST_F(SimRecovery, ACleanNetworkNeedsNoResendAndFillsTheLink) {
   transfer(a, b, 1);
   const Duration taken = transfer(a, b, 16 * kMebibyte);
@@ -172,9 +166,9 @@ TEST_F(SimRecovery, AFloodStopsAtTheBudgetAndLeavesRoomForOthers) {
   }
 }
 
-TEST_F(SimRecovery, APathThatDropsOnlyLargeFramesFailsWithoutAStorm) {
+TEST_F(SimRecovery, APathTooNarrowForAnyFullFrameFailsWithoutAStorm) {
   transfer(a, b, 8);
-  world.network.tap = [](const Packet& packet) { return packet.bytes.size() <= 1372; };
+  world.network.rails[0].largest_frame = wire::kSmallestMaxFrame - 1;
   const std::uint64_t received = receive(b, 100'000);
   EXPECT_EQ(await(a, send(a, b, 100'000), 13s).status, Status::path_broken);
   EXPECT_GE(world.now(), 10s);

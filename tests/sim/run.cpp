@@ -14,6 +14,7 @@ constexpr Duration kPatience = 8s;
 
 Run::Run(std::uint64_t seed) : world(seed), dice(world.dice) {
   choose_network();
+  choose_rails();
   choose_nodes();
   choose_pauses();
 }
@@ -43,6 +44,25 @@ void Run::choose_network() {
       net.gbit_per_s, net.queue_frames, heals_at_.count(), disrupted ? ", disrupted" : "");
 }
 
+// The first rail works until connections have had time to learn of the others, and again once the
+// network has healed.
+void Run::choose_rails() {
+  most_rails_ = dice.one_of<std::size_t>({1, 1, 2, kMaxRails});
+  for (RailConditions& rail : std::span(world.network.rails).first(most_rails_)) {
+    rail.share_of_rate = dice.one_of({1.0, 1.0, 0.5, 0.1});
+    rail.extra_delay = dice.one_of<Duration>({0ns, 0ns, 50us});
+    if (most_rails_ > 1 && dice.chance(0.5)) {
+      after(dice.up_to(2 * span), [this, &rail] { rail.cut = world.now() < heals_at_; });
+    }
+    if (dice.chance(0.2)) {
+      const std::size_t largest = dice.between(wire::kSmallestMaxFrame, 2000);
+      after(dice.up_to(span), [&rail, largest] { rail.largest_frame = largest; });
+      setting += fmt::format(", a hop of {} bytes", largest);
+    }
+  }
+  setting += fmt::format(", up to {} rails", most_rails_);
+}
+
 void Run::choose_nodes() {
   for (std::uint64_t count = dice.between(2, 4); count > 0; --count) {
     transport::Options options = small_options();
@@ -56,7 +76,15 @@ void Run::choose_nodes() {
     if (dice.chance(0.3)) {
       options.first_number = UINT32_MAX - dice.between(0, 100);
     }
-    nodes.push_back(&world.add_node(options, dice.one_of<std::uint16_t>({1000, 1472, 1472, 8972})));
+    settings.source_ports = dice.one_of<std::uint64_t>({1, 1, 1, 1, 1, 3});
+    const auto max_frame = dice.one_of<std::uint16_t>({1000, 1472, 1472, 8972});
+    nodes.push_back(&world.add_node(options, max_frame, dice.between(1, most_rails_)));
+    for (SimLink* link : nodes.back()->links) {
+      if (dice.chance(0.3)) {
+        link->map_all_memory();
+        link->frees_after = dice.one_of<std::size_t>({0, 32});
+      }
+    }
   }
 }
 
@@ -91,7 +119,7 @@ void Run::play(const std::function<bool()>& done, const char* failure) {
     const bool interrupted = world.run_until(
         [&] {
           if (world.now() >= heals_at_) {
-            world.network.conditions.heal();
+            world.network.heal();
           }
           collect();
           return actions_.empty() ? done() : actions_.begin()->first < next;
@@ -110,6 +138,9 @@ void Run::play(const std::function<bool()>& done, const char* failure) {
 void Run::check_nothing_is_left() {
   world.run_for(1s);
   for (const Node* node : nodes) {
+    for (SimLink* link : node->links) {
+      link->free_sent();
+    }
     check(node->completions.empty() && node->notices.empty(), "a completion after the close");
     check(node->endpoint->objects_in_use() == 0, "a pooled object never returned");
     check(node->counters().dropped_out_of_window == 0, "a sender overran the window");

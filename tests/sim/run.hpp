@@ -56,9 +56,11 @@ class Run {
 
  private:
   void choose_network();
+  void choose_rails();
   void choose_nodes();
   void choose_pauses();
 
+  std::size_t most_rails_ = 1;
   Time heals_at_{};
   std::multimap<Time, std::function<void()>> actions_;
 };

@@ -39,8 +39,9 @@ std::size_t World::mbufs_in_use() {
   return shared_pool().in_use();
 }
 
-Node& World::add_node(const transport::Options& options, std::uint16_t max_frame) {
-  Node& node = nodes_.emplace_back(network.add_host(max_frame));
+Node& World::add_node(const transport::Options& options, std::uint16_t max_frame,
+                      std::size_t rails) {
+  Node& node = nodes_.emplace_back(network.add_host(max_frame, rails));
   start(node, options);
   return node;
 }
@@ -52,7 +53,9 @@ void World::kill(Node& node) {
 
 void World::start(Node& node, transport::Options options) {
   options.port = kDefaultPort;
-  node.engine = lcore::Engine::open(node.link, {});
+  node.engine = std::make_unique<lcore::Engine>(
+      std::vector<link::Link*>(node.links.begin(), node.links.end()), Faults{},
+      options.settings.source_ports);
   node.engine->set_time(now_);
   node.endpoint = &node.engine->add_endpoint(options, dice);
 }
@@ -62,18 +65,24 @@ Time World::next_event(const Node& node) const {
     return kNever;
   }
   const transport::Scheduler& scheduler = node.engine->scheduler();
-  Time next = std::min(node.link.next_arrival(), scheduler.next_deadline());
+  Time next = scheduler.next_deadline();
+  for (const SimLink* link : node.links) {
+    next = std::min(next, link->next_arrival());
+    if (scheduler.has_ready() || node.engine->has_frames_waiting() || node.engine->is_recalling()) {
+      next = std::min({next, link->blocked_until, now_ + kRetryBlocked});
+    }
+  }
   if (node.endpoint->reports_ready() != 0 || scheduler.has_deferred()) {
     next = now_;
-  } else if (scheduler.has_ready() || node.engine->has_frames_waiting()) {
-    next = std::min({next, node.link.blocked_until, now_ + kRetryBlocked});
   }
   return std::max(next, node.stopped_until);
 }
 
 void World::turn(Node& node) const {
   node.engine->turn(now_);
-  node.link.finish_burst();
+  for (SimLink* link : node.links) {
+    link->finish_burst();
+  }
   move_all(node.endpoint->completions(), node.completions);
   move_all(node.endpoint->notices(), node.notices);
 }

@@ -17,8 +17,9 @@ transport::Options small_options();
 
 /// A host with the production engine and one endpoint.
 struct Node {
-  SimLink& link;
-  std::unique_ptr<lcore::Engine> engine;
+  std::vector<SimLink*> links;
+  SimLink& link = *links.front();
+  std::unique_ptr<lcore::Engine> engine{};
   /// Null once the process has exited.
   messaging::Endpoint* endpoint = nullptr;
   /// Until then the process does not run.
@@ -34,12 +35,12 @@ struct Node {
 /// Nodes and a network, with a clock that jumps from one event to the next.
 class World {
  public:
-  static constexpr unsigned kMbufs = 2047;
+  static constexpr unsigned kMbufs = 4095;
 
   explicit World(std::uint64_t seed);
 
   Node& add_node(const transport::Options& options = small_options(),
-                 std::uint16_t max_frame = 1472);
+                 std::uint16_t max_frame = 1472, std::size_t rails = 1);
   /// The node's process ends without a word; start() puts a new one in its place.
   static void kill(Node& node);
   void start(Node& node, transport::Options options = small_options());

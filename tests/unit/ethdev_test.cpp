@@ -4,10 +4,11 @@
 
 #include <tern/eal.hpp>
 
+#include "mempool/transmit_batch.hpp"
+#include "pmd_glue/ethdev/discovery.hpp"
 #include "pmd_glue/ethdev/neighbours.hpp"
-#include "pmd_glue/ethdev/port.hpp"
 #include "pmd_glue/link.hpp"
-#include "support/pattern.hpp"
+#include "support/far_port.hpp"
 
 namespace tern::link {
 namespace {
@@ -19,28 +20,24 @@ constexpr std::size_t kIp = RTE_ETHER_HDR_LEN;
 constexpr std::size_t kUdp = kIp + sizeof(rte_ipv4_hdr);
 constexpr std::uint16_t kPort = 4000;
 
-Ipv4 ip(const char* text) {
-  return Address::parse(text).ipv4();
-}
-
-std::string port_name(const std::string& link) {
-  const std::size_t start = link.find(':') + 1;
-  return link.substr(start, link.find(',') - start);
+Ip ip(const char* text) {
+  return Address::parse(text).ip;
 }
 
 class Ethdev : public testing::Test {
  protected:
-  Ethdev() {
+  explicit Ethdev(const std::string& options = "ip=192.0.2.1/24,gw=192.0.2.254",
+                  const char* other = "192.0.2.7")
+      : link(std::move(open_links("ethdev:" + test::port_name(ports, 0) + "," + options, {})[0])),
+        neighbour{.own = {{{2, 0, 0, 0, 0, 7}}, ip(other)},
+                  .ipv6 = !Address::parse(other).is_ipv4()} {
     queue->bind(kPort);
     queue->receive(now);
-    announcement = sent();
+    announcement = far.take();
   }
 
   [[nodiscard]] Buffer udp(std::size_t payload) const {
-    Buffer packet = test::pattern(kPacketHeaderBytes + payload, payload);
-    HeaderTemplate(neighbour, {}, {Address::from_ipv4(own_ip, kPort), 5000})
-        .write(packet.data(), payload);
-    return packet;
+    return far.udp(neighbour, {own_ip, kPort}, payload);
   }
 
   static Buffer with_ip(Buffer packet, void (*change)(rte_ipv4_hdr&)) {
@@ -51,82 +48,126 @@ class Ethdev : public testing::Test {
     return packet;
   }
 
-  [[nodiscard]] Buffer arp(const Arp& message) const {
-    mem::Mbuf packet = far.pool().allocate();
-    write_arp(packet, message);
-    return {packet.bytes().begin(), packet.bytes().end()};
+  [[nodiscard]] Buffer request(const Ip& wanted) const {
+    return far.make([&](mem::Mbuf& packet) { write_request(packet, neighbour, wanted, nullptr); });
+  }
+
+  [[nodiscard]] Buffer answer() const {
+    return far.make([&](mem::Mbuf& packet) { write_answer(packet, neighbour, {.ip = own_ip}); });
   }
 
   std::span<const Incoming> arrive(const Buffer& bytes) {
-    mem::Mbuf packet = far.pool().allocate();
-    packet.resize(bytes.size());
-    mem::copy(packet.data(), bytes);
-    rte_mbuf* raw = packet.release();
-    EXPECT_EQ(rte_eth_tx_burst(far.id(), 0, &raw, 1), 1);
+    far.put(bytes);
     return queue->receive(now);
   }
 
-  std::size_t transmit(const char* to) {
-    TransmitBatch batch(link->pool(), 1, link->shape().header_bytes);
-    mem::copy(batch.add({Address::parse(to), kPort}, 10), test::pattern(10, 0));
+  std::size_t transmit(const Ip& to) {
+    TransmitBatch batch(queue->pool(), 1, link->shape().header_bytes, link->mapped);
+    mem::copy(batch.add({{to, 5000}, kPort}, 10), test::pattern(10, 0));
     return queue->transmit(batch.frames(), now);
   }
 
-  [[nodiscard]] std::vector<Buffer> sent() const {
-    std::vector<Buffer> packets;
-    for (rte_mbuf* raw = nullptr; rte_eth_rx_burst(far.id(), 0, &raw, 1) == 1;) {
-      const mem::Mbuf packet(raw);
-      packets.emplace_back(packet.bytes().begin(), packet.bytes().end());
-    }
-    return packets;
-  }
-
-  // The address that the one packet sent asks for.
-  [[nodiscard]] Ipv4 asked_for() const {
-    const std::vector<Buffer> packets = sent();
-    return packets.size() == 1 ? read_arp(packets[0]).value_or(Arp{}).target.ip : 0;
+  // As the neighbour reads the one packet.
+  [[nodiscard]] Discovery discovery_in(const std::vector<Buffer>& packets) const {
+    EXPECT_EQ(packets.size(), 1U);
+    const mem::Mbuf packet = far.to_mbuf(packets.at(0));
+    Incoming message;
+    const PacketKind kind = classify(*packet.get(), neighbour, message);
+    return read_discovery(kind, *packet.get(), message, neighbour).value_or(Discovery{});
   }
 
   RingPortPair ports;
-  Port far{port_name(ports.link(1)), 1500};
-  std::unique_ptr<Link> link = open_link(ports.link(0) + ",gw=192.0.2.254", {});
+  test::FarPort far{test::port_name(ports, 1)};
+  std::unique_ptr<Link> link;
   Counters counters;
   std::unique_ptr<Queue> queue = link->open_queue(counters);
-  Ipv4 own_ip = ip("192.0.2.1");
-  Station neighbour{{{2, 0, 0, 0, 0, 7}}, ip("192.0.2.7")};
+  Ip own_ip = link->shape().address.ip;
+  Interface neighbour;
   Time now = 1s;
   std::vector<Buffer> announcement;
 };
 
-TEST_F(Ethdev, AnnouncesItselfAndAnswersArp) {
-  ASSERT_EQ(announcement.size(), 1U);
-  EXPECT_EQ(read_arp(announcement[0]).value_or(Arp{}).target.ip, own_ip);
-  arrive(arp({true, neighbour, {.ip = own_ip}}));
-  const std::vector<Buffer> replies = sent();
-  ASSERT_EQ(replies.size(), 1U);
-  const Arp reply = read_arp(replies[0]).value_or(Arp{.is_request = true});
+struct Network {
+  const char* options;
+  const char* neighbour;
+  const char* gateway;
+  const char* far_away;
+  std::uint16_t vlan = 0;
+};
+
+class EthdevHost : public Ethdev, public testing::WithParamInterface<Network> {
+ protected:
+  EthdevHost() : Ethdev(GetParam().options, GetParam().neighbour) {
+    neighbour.vlan = GetParam().vlan;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, EthdevHost,
+                         testing::Values(Network{"ip=192.0.2.1/25,gw=192.0.2.126", "192.0.2.7",
+                                                 "192.0.2.126", "192.0.2.129"},
+                                         Network{"ip=192.0.2.1/24,gw=192.0.2.9,vlan=7", "192.0.2.7",
+                                                 "192.0.2.9", "10.0.0.1", 7},
+                                         Network{"ip=2001:db8::1/64,gw=fe80::1", "2001:db8::7",
+                                                 "fe80::1", "2001:db8:1::1"},
+                                         Network{"ip=2001:db8::1/64,gw=2001:db8::9,vlan=7",
+                                                 "2001:db8::7", "2001:db8::9", "2001:db9::1", 7}),
+                         [](const auto& each) { return std::to_string(each.index); });
+
+TEST_P(EthdevHost, AnnouncesItselfAndAnswersRequests) {
+  EXPECT_EQ(discovery_in(announcement).target, own_ip);
+  arrive(request(own_ip));
+  const Discovery reply = discovery_in(far.take());
   EXPECT_FALSE(reply.is_request);
   EXPECT_EQ(reply.sender.ip, own_ip);
 }
 
-TEST_F(Ethdev, HoldsAFrameUntilItsNeighbourAnswers) {
-  transmit("192.0.2.7:5000");
-  EXPECT_EQ(asked_for(), neighbour.ip);
-  arrive(arp({false, neighbour, {.ip = own_ip}}));
+TEST_P(EthdevHost, HoldsAFrameUntilItsNeighbourAnswers) {
+  transmit(neighbour.own.ip);
+  EXPECT_EQ(discovery_in(far.take()).target, neighbour.own.ip);
+  arrive(answer());
   queue->receive(now);
-  const std::vector<Buffer> packets = sent();
+  const std::vector<Buffer> packets = far.take();
   ASSERT_EQ(packets.size(), 1U);
   Incoming datagram;
-  ASSERT_EQ(classify(packets[0], neighbour.ip, datagram), PacketKind::udp);
+  const mem::Mbuf packet = far.to_mbuf(packets[0]);
+  ASSERT_EQ(classify(*packet.get(), neighbour, datagram), PacketKind::udp);
   EXPECT_TRUE(std::ranges::equal(datagram.frame, test::pattern(10, 0)));
   EXPECT_EQ(packets[0][5], std::byte{7});
 }
 
-TEST_F(Ethdev, ReachesOtherNetworksByTheGatewayAndGivesUpInTime) {
-  transmit("198.51.100.1");
-  EXPECT_EQ(asked_for(), ip("192.0.2.254"));
+TEST_P(EthdevHost, ReachesOtherNetworksByTheGatewayAndGivesUpInTime) {
+  transmit(ip(GetParam().far_away));
+  EXPECT_EQ(discovery_in(far.take()).target, ip(GetParam().gateway));
   queue->receive(now + 1s);
   EXPECT_EQ(counters.link_dropped_no_route, 1U);
+}
+
+TEST_P(EthdevHost, FindsANeighbourThatChangedItsAddressUnannounced) {
+  arrive(answer());
+  neighbour.own.mac.addr_bytes[5] = 8;
+  bool found = false;
+  for (const Time end = now + 6s; now < end && !found; now += 100ms) {
+    transmit(neighbour.own.ip);
+    for (const Buffer& packet : far.take()) {
+      found |= packet[5] == std::byte{8};
+      if ((packet[0] & std::byte{1}) != std::byte{0}) {
+        arrive(answer());
+      }
+    }
+  }
+  EXPECT_TRUE(found);
+}
+
+TEST_P(EthdevHost, TakesOnlyItsOwnVlanAndSurvivesEveryCutPacket) {
+  for (const Buffer& whole : {udp(30), request(own_ip), answer()}) {
+    for (std::size_t size = 0; size < whole.size(); ++size) {
+      EXPECT_TRUE(arrive(Buffer(whole.data(), whole.data() + size)).empty());
+    }
+  }
+  EXPECT_EQ(counters.link_arp_replies, 0U);
+  EXPECT_EQ(arrive(udp(30)).size(), 1U);
+  neighbour.vlan ^= 7U;
+  EXPECT_TRUE(arrive(udp(30)).empty());
 }
 
 TEST_F(Ethdev, TakesLengthsFromTheHeaders) {
@@ -147,24 +188,25 @@ TEST_F(Ethdev, CountsEverythingElseAndFreesIt) {
   bad_checksum[kIp + 8] ^= std::byte{1};
   Buffer long_udp = udp(30);
   mem::store(&long_udp[kUdp + 4], RTE_BE16(39));
-  Buffer short_arp = arp({true, neighbour, {.ip = own_ip}});
+  Buffer short_arp = request(own_ip);
   short_arp.pop_back();
-  using Ip = rte_ipv4_hdr;
+  using Header = rte_ipv4_hdr;
   const std::vector<std::pair<Buffer, std::uint64_t Counters::*>> cases{
       {lldp, &Counters::link_dropped_foreign},
-      {arp({true, neighbour, {.ip = ip("192.0.2.9")}}), &Counters::link_dropped_foreign},
-      {with_ip(udp(30), [](Ip& h) { h.dst_addr ^= 1U << 30U; }), &Counters::link_dropped_foreign},
-      {with_ip(udp(30), [](Ip& h) { h.next_proto_id = IPPROTO_TCP; }),
+      {request(ip("192.0.2.9")), &Counters::link_dropped_foreign},
+      {with_ip(udp(30), [](Header& h) { h.dst_addr ^= 1U << 30U; }),
        &Counters::link_dropped_foreign},
-      {with_ip(udp(30), [](Ip& h) { h.next_proto_id = IPPROTO_ICMP; }),
+      {with_ip(udp(30), [](Header& h) { h.next_proto_id = IPPROTO_TCP; }),
        &Counters::link_dropped_foreign},
-      {with_ip(udp(30), [](Ip& h) { h.fragment_offset = RTE_BE16(RTE_IPV4_HDR_MF_FLAG); }),
+      {with_ip(udp(30), [](Header& h) { h.next_proto_id = IPPROTO_ICMP; }),
+       &Counters::link_dropped_foreign},
+      {with_ip(udp(30), [](Header& h) { h.fragment_offset = RTE_BE16(RTE_IPV4_HDR_MF_FLAG); }),
        &Counters::link_dropped_ip_fragment},
-      {with_ip(udp(30), [](Ip& h) { h.fragment_offset = RTE_BE16(1); }),
+      {with_ip(udp(30), [](Header& h) { h.fragment_offset = RTE_BE16(1); }),
        &Counters::link_dropped_ip_fragment},
-      {with_ip(udp(30), [](Ip& h) { h.total_length = RTE_BE16(59); }),
+      {with_ip(udp(30), [](Header& h) { h.total_length = RTE_BE16(59); }),
        &Counters::link_dropped_malformed},
-      {with_ip(udp(30), [](Ip& h) { h.total_length = RTE_BE16(24); }),
+      {with_ip(udp(30), [](Header& h) { h.total_length = RTE_BE16(24); }),
        &Counters::link_dropped_malformed},
       {bad_checksum, &Counters::link_dropped_malformed},
       {long_udp, &Counters::link_dropped_malformed},
@@ -185,36 +227,54 @@ TEST_F(Ethdev, CountsEverythingElseAndFreesIt) {
 }
 
 TEST_F(Ethdev, UnroutableFramesReturnToThePool) {
-  const unsigned ten_pools = 10 * link->pool().get()->size;
+  const unsigned ten_pools = 10 * queue->pool().get()->size;
   for (unsigned i = 0; i < ten_pools; ++i) {
-    transmit("192.0.2.99");
+    transmit(ip("192.0.2.99"));
   }
   queue->receive(now + 1s);
-  EXPECT_EQ(sent().size(), 2U);
+  EXPECT_EQ(far.take().size(), 2U);
   EXPECT_EQ(counters.link_dropped_no_route, ten_pools);
-  EXPECT_EQ(link->pool().in_use(), 0U);
+  EXPECT_EQ(queue->pool().in_use(), 0U);
 }
 
 TEST_F(Ethdev, AFullPortPushesBackAndLosesNothing) {
-  arrive(arp({false, neighbour, {.ip = own_ip}}));
+  arrive(answer());
   std::size_t taken = 0;
-  while (transmit("192.0.2.7") == 1) {
+  while (transmit(neighbour.own.ip) == 1) {
     ++taken;
   }
-  std::size_t arrived = sent().size();
+  std::size_t arrived = far.take().size();
   queue->receive(now);
-  arrived += sent().size();
+  arrived += far.take().size();
   EXPECT_EQ(arrived, taken);
 }
 
-TEST(Neighbours, AFullCacheMakesRoom) {
-  Neighbours cache(16);
-  for (Ipv4 address = 1; address <= 100; ++address) {
+TEST_F(Ethdev, PacketsThatThePortKeepsRefusingAreDroppedInTime) {
+  arrive(answer());
+  while (transmit(neighbour.own.ip) == 1) {
+  }
+  now += 1s;
+  queue->receive(now);
+  EXPECT_GT(counters.link_dropped_send_error, 0U);
+  EXPECT_EQ(transmit(neighbour.own.ip), 1U);
+}
+
+TEST(Neighbours, AFullCacheMakesRoomAndASilentNeighbourIsForgotten) {
+  Neighbours cache(16, SOCKET_ID_ANY);
+  Ip address{};
+  for (int i = 0; i < 100; ++i) {
+    ++address[15];
     cache.learn({.ip = address}, true, 0s);
     EXPECT_NE(cache.resolve(address, 1s).mac, nullptr);
   }
-  EXPECT_FALSE(cache.resolve(100, 29s).ask);
-  EXPECT_TRUE(cache.resolve(100, 31s).ask);
+  EXPECT_EQ(cache.resolve(address, 3s).ask, Neighbours::Ask::nobody);
+  EXPECT_EQ(cache.resolve(address, 4s).ask, Neighbours::Ask::the_neighbour);
+  for (const Time now : {5s, 6s, 7s}) {
+    const Neighbours::Answer answer = cache.resolve(address, now);
+    EXPECT_EQ(answer.ask, Neighbours::Ask::everyone);
+    EXPECT_NE(answer.mac, nullptr);
+  }
+  EXPECT_EQ(cache.resolve(address, 8s).mac, nullptr);
 }
 
 }  // namespace

@@ -53,6 +53,11 @@ TEST(ReceiveWindow, AgreesWithASetOfNumbers) {
 // Frames 100 to 105 in flight, sent at 0 us with counters 0 to 5.
 class SendWindowTest : public testing::Test {
  protected:
+  SendWindow::AckEffect acknowledge(const Ack& ack) {
+    EchoEvidence evidence{ack.echo};
+    return window.acknowledge(ack, evidence);
+  }
+
   SendWindowTest() {
     window.restart(100, {.body = 64, .flight = 6, .span = 8});
     while (window.append(64) != nullptr) {
@@ -61,7 +66,7 @@ class SendWindowTest : public testing::Test {
   }
 
   std::vector<std::uint32_t> resend(Time now) {
-    window.detect_losses(now, 10us);
+    window.detect_losses(now, [](const SendFrame&) { return 10us; });
     std::vector<std::uint32_t> sequences;
     while (window.has_sendable()) {
       SendFrame& frame = window.next_sendable(nullptr);
@@ -73,31 +78,32 @@ class SendWindowTest : public testing::Test {
 
   using Sequences = std::vector<std::uint32_t>;
   mem::BlockPool blocks{SendFrame::block_bytes(100), 16};
-  SendWindow window{blocks, 16};
+  mem::Attachments attachments{0};
+  SendWindow window{blocks, 16, attachments};
   std::uint32_t counter = 0;
 };
 
 TEST_F(SendWindowTest, AGapIsLostOnlyAfterItsTime) {
   const wire::AckRange held{1, 3};
-  EXPECT_EQ(window.acknowledge({101, 3, false, mem::bytes_of(held)}).echo_sent_at, 0us);
+  EXPECT_EQ(acknowledge({101, 3, false, mem::bytes_of(held)}).echo_sent_at, 0us);
   EXPECT_EQ(blocks.in_use(), 3U);
   EXPECT_TRUE(window.is_acked(100));
   EXPECT_FALSE(window.is_acked(102));
   EXPECT_EQ(resend(9us), Sequences{});
   EXPECT_EQ(resend(10us), Sequences{101});
-  EXPECT_EQ(window.acknowledge({104, 3}).needless_resends, 1);
+  EXPECT_EQ(acknowledge({104, 3}).needless_resends, 1);
 }
 
 TEST_F(SendWindowTest, APartialAckCondemnsOnlyWhatItShowsMissing) {
-  window.acknowledge({101, 5, true});
+  acknowledge({101, 5, true});
   EXPECT_EQ(resend(10us), Sequences{101});
-  window.acknowledge({101, 5, false});
+  acknowledge({101, 5, false});
   EXPECT_EQ(resend(20us), (Sequences{102, 103, 104, 105}));
 }
 
 TEST_F(SendWindowTest, AHoleHoldsBackTheSpanButNotTheFlight) {
   const wire::AckRange held{1, 6};
-  window.acknowledge({100, 5, false, mem::bytes_of(held)});
+  acknowledge({100, 5, false, mem::bytes_of(held)});
   EXPECT_NE(window.append(64), nullptr);
   EXPECT_NE(window.append(64), nullptr);
   EXPECT_EQ(window.append(64), nullptr);
@@ -106,9 +112,9 @@ TEST_F(SendWindowTest, AHoleHoldsBackTheSpanButNotTheFlight) {
 TEST_F(SendWindowTest, AnAckOfFramesNeverSentChangesNothing) {
   const wire::AckRange beyond{1, 7};
   const std::array<wire::AckRange, 2> falling{{{3, 4}, {1, 2}}};
-  EXPECT_FALSE(window.acknowledge({107, 5}).valid);
-  EXPECT_FALSE(window.acknowledge({100, 5, false, mem::bytes_of(beyond)}).valid);
-  EXPECT_FALSE(window.acknowledge({100, 5, false, mem::bytes_of(falling)}).valid);
+  EXPECT_FALSE(acknowledge({107, 5}).valid);
+  EXPECT_FALSE(acknowledge({100, 5, false, mem::bytes_of(beyond)}).valid);
+  EXPECT_FALSE(acknowledge({100, 5, false, mem::bytes_of(falling)}).valid);
   EXPECT_EQ(blocks.in_use(), 6U);
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "mempool/transmit_batch.hpp"
 #include "pmd_glue/faulty_queue.hpp"
 #include "pmd_glue/link.hpp"
 #include "support/pattern.hpp"
@@ -23,7 +24,7 @@ class Udp : public testing::Test {
 
   // Loopback delivers within the send.
   std::vector<Buffer> echo(const std::vector<Buffer>& frames) {
-    TransmitBatch batch(link->pool(), TransmitBatch::kLargestBurst, 0);
+    TransmitBatch batch(queue->pool(), TransmitBatch::kLargestBurst, 0, link->mapped);
     for (const Buffer& frame : frames) {
       mem::copy(batch.add(route, frame.size()), frame);
     }
@@ -46,7 +47,7 @@ class Udp : public testing::Test {
     return frames;
   }
 
-  std::unique_ptr<Link> link = open_link("udp:127.0.0.1", {});
+  std::unique_ptr<Link> link = std::move(open_links("udp:127.0.0.1", {})[0]);
   Counters counters;
   std::unique_ptr<Queue> queue;
   Route route;
@@ -62,7 +63,7 @@ TEST_F(Udp, OffloadKeepsEveryFramesBounds) {
     frames.push_back(test::pattern(size, frames.size()));
   }
   EXPECT_EQ(echo(frames), frames);
-  EXPECT_EQ(link->pool().in_use(), 0U);
+  EXPECT_EQ(queue->pool().in_use(), 0U);
 }
 
 TEST_F(Udp, ABurstCrossesTheKernelAsOneUnlessThePeerForbidsIt) {
@@ -97,7 +98,7 @@ TEST_F(Udp, FaultsHappenAtTheirRatesAndAreCounted) {
   EXPECT_NEAR(static_cast<double>(counters.faults_duplicated), 450, 70);
   EXPECT_NEAR(static_cast<double>(damaged), 180, 50);
   EXPECT_NEAR(static_cast<double>(late), 380, 100);
-  EXPECT_EQ(link->pool().in_use(), 0U);
+  EXPECT_EQ(queue->pool().in_use(), 0U);
 }
 
 }  // namespace

@@ -94,6 +94,10 @@ tern_layout tern_strided(const void* first, uint64_t blocks, uint64_t block_byte
   return std::bit_cast<tern_layout>(Layout::strided(first, blocks, block_bytes, stride));
 }
 
+tern_layout tern_mbufs(const rte_mbuf* first) {
+  return std::bit_cast<tern_layout>(Layout::mbufs(first));
+}
+
 tern_layout tern_packed(const tern_packer* packer, void* object) {
   return std::bit_cast<tern_layout>(
       Layout{.base = object, .packer = packer, .shape = Layout::Shape::packed});

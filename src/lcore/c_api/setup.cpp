@@ -100,6 +100,32 @@ tern_mode tern_context_mode(const tern_context* context) {
   return static_cast<tern_mode>(context->context.mode());
 }
 
+tern_status tern_context_register_memory(tern_context* context, const void* start, size_t size) {
+  return guarded(
+      [&] { context->context.register_memory({static_cast<const std::byte*>(start), size}); });
+}
+
+tern_status tern_context_deregister_memory(tern_context* context, const void* start, size_t size) {
+  return guarded(
+      [&] { context->context.deregister_memory({static_cast<const std::byte*>(start), size}); });
+}
+
+tern_status tern_context_register_pool(tern_context* context, rte_mempool* pool) {
+  return guarded([&] { context->context.register_pool(pool); });
+}
+
+tern_status tern_context_deregister_pool(tern_context* context, rte_mempool* pool) {
+  return guarded([&] { context->context.deregister_pool(pool); });
+}
+
+size_t tern_context_feed(tern_context* context, size_t rail, rte_mbuf** burst, size_t count) {
+  return context->context.feed({burst, count}, rail);
+}
+
+size_t tern_context_drain(tern_context* context, size_t rail, rte_mbuf** out, size_t room) {
+  return context->context.drain({out, room}, rail);
+}
+
 tern_status tern_worker_open(tern_context* context, uint16_t port, tern_worker** worker) {
   return guarded([&] {
     tern_worker*& result = require(worker, "worker");

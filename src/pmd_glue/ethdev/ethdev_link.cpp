@@ -3,71 +3,167 @@
 #include <algorithm>
 #include <utility>
 
+#include "pmd_glue/ethdev/dma.hpp"
 #include "pmd_glue/ethdev/ethdev_queue.hpp"
 
 namespace tern::link {
 namespace {
 
 constexpr unsigned kQuickPolls = 32;
+constexpr std::size_t kSpareNeighbours = 64;
 
 class EthdevLink final : public Link {
  public:
-  EthdevLink(std::string_view port, std::uint16_t mtu, const Subnet& subnet, std::size_t neighbours)
-      : port_(port, mtu), mtu_(mtu), subnet_(subnet), neighbours_(neighbours) {}
-
-  [[nodiscard]] Shape shape() const override {
-    return {.address = Address::from_ipv4(subnet_.ip, 0),
-            .traits = {static_cast<std::uint16_t>(mtu_ - kIpAndUdpHeaderBytes),
-                       port_.queue_frames(), port_.needs_single_frames()},
-            .burst = EthdevQueue::kBurst,
-            .header_bytes = kPacketHeaderBytes,
-            .quick_polls = port_.polls_without_system_call() ? kQuickPolls : 1};
+  EthdevLink(std::unique_ptr<Port> port, const Interface& interface, std::size_t neighbours)
+      : port_(std::move(port)), interface_(interface), exchange_(*port_), neighbours_(neighbours) {
+    interface_.own.mac = port_->mac();
+    interface_.offloads = port_->offloads();
+    mapped.set_threshold(port_->driver().attach_from);
   }
 
-  [[nodiscard]] const mem::MbufPool& pool() const override { return port_.pool(); }
+  [[nodiscard]] Shape shape() const override {
+    const Driver& driver = port_->driver();
+    const bool direct = port_->first_queue().has_value();
+    return {.address = interface_.address(),
+            .traits = {static_cast<std::uint16_t>(port_->mtu() -
+                                                  ip_and_udp_bytes(interface_.address())),
+                       port_->queue_frames(), driver.needs_single_frames},
+            .burst = Packets::kBurst,
+            .header_bytes = interface_.header_bytes(),
+            .quick_polls = direct && !driver.polls_by_system_call ? kQuickPolls : 1,
+            .socket = port_->socket()};
+  }
 
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
-    if (std::exchange(queue_taken_, true)) {
-      return nullptr;
+    return std::make_unique<EthdevQueue>(*port_, queues_opened_++, interface_, exchange_,
+                                         neighbours_, counters);
+  }
+
+  std::unique_ptr<Mapping> map(mem::Bytes memory) override { return map_for_port(*port_, memory); }
+
+  std::size_t feed(std::span<rte_mbuf*> packets) override {
+    if (port_->first_queue()) {
+      return packets.size();
     }
-    return std::make_unique<EthdevQueue>(port_, subnet_, neighbours_, counters);
+    const auto rest =
+        std::ranges::remove_if(packets, [&](rte_mbuf* packet) { return take(packet); });
+    return packets.size() - rest.size();
+  }
+
+  std::size_t drain(std::span<rte_mbuf*> room) override {
+    std::size_t count = 0;
+    for (std::size_t i = 0; !port_->first_queue() && i < port_->queues() && count < room.size();
+         ++i) {
+      next_drained_ = (next_drained_ + 1) % port_->queues();
+      count += exchange_.to_application(next_drained_)->pop(room.subspan(count));
+    }
+    return count;
   }
 
  private:
-  Port port_;
-  std::uint16_t mtu_;
-  Subnet subnet_;
-  std::size_t neighbours_;
-  bool queue_taken_ = false;
-};
-
-Subnet take_subnet(OptionList& options) {
-  const std::string text = options.take("ip").value_or("");
-  const std::size_t slash = std::min(text.find('/'), text.size());
-  const std::optional<Ipv4> ip = parse_ipv4(text.substr(0, slash));
-  const auto bits = parse_number<unsigned>(text.substr(std::min(slash + 1, text.size())));
-  if (!ip || *ip == 0 || !bits || *bits > 32) {
-    options.fail("it needs ip=A.B.C.D/N, with N from 0 to 32");
+  // Whether the packet is ours, and has been taken. The application may share our address, so it
+  // keeps the discovery messages, of which we take a copy.
+  bool take(rte_mbuf* packet) {
+    Incoming message;
+    const PacketKind kind = classify_chain(*packet, message);
+    if (kind == PacketKind::udp) {
+      const bool ours = exchange_.bound[message.to_port].load(std::memory_order_relaxed);
+      if (ours) {
+        pass_on(packet, home_of(message.to_port, port_->queues()));
+      }
+      return ours;
+    }
+    if (kind == PacketKind::icmp && is_echo_request(message, interface_)) {
+      pass_on(packet, 0);
+      return true;
+    }
+    if (const auto discovery = read_discovery(kind, *packet, message, interface_);
+        discovery &&
+        (discovery->target == interface_.own.ip || discovery->target == discovery->sender.ip)) {
+      pass_on(rte_pktmbuf_copy(packet, port_->pool(0).get(), 0, UINT32_MAX), 0);
+    }
+    return false;
   }
-  Subnet subnet{*ip, rte_cpu_to_be_32(static_cast<std::uint32_t>(~(0xffffffffULL >> *bits)))};
-  if (const std::optional<std::string> gateway = options.take("gw")) {
-    subnet.gateway = parse_ipv4(*gateway).value_or(0);
-    if (subnet.gateway == 0 || !subnet.contains(subnet.gateway)) {
-      options.fail("gw must be an address within " + text);
+
+  // Another's packet must stay as it is, so a chain is read in a copy.
+  PacketKind classify_chain(const rte_mbuf& packet, Incoming& message) {
+    if (packet.nb_segs == 1) [[likely]] {
+      return classify(packet, interface_, message);
+    }
+    flat_copy_ = mem::Mbuf(rte_pktmbuf_copy(&packet, port_->pool(0).get(), 0, UINT32_MAX));
+    return flat_copy_ && flat_copy_.get()->nb_segs == 1
+               ? classify(*flat_copy_.get(), interface_, message)
+               : PacketKind::foreign;
+  }
+
+  void pass_on(rte_mbuf* packet, std::size_t queue) {
+    if (packet == nullptr || exchange_.from_application(queue)->push({&packet, 1}) == 0) {
+      rte_pktmbuf_free(packet);
+      exchange_.overflows.fetch_add(1, std::memory_order_relaxed);
     }
   }
-  return subnet;
+
+  std::unique_ptr<Port> port_;
+  Interface interface_;
+  Exchange exchange_;
+  std::size_t neighbours_;
+  std::uint16_t queues_opened_ = 0;
+  // The application's thread's.
+  std::size_t next_drained_ = 0;
+  mem::Mbuf flat_copy_;
+};
+
+bool is_link_local(const Ip& ip) {
+  return ip[0] == 0xfe && (ip[1] & 0xc0U) == 0x80;
+}
+
+Interface take_interface(OptionList& options) {
+  const std::string text = options.take("ip").value_or("");
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  const std::optional<Address> address = parse_ip(text.substr(0, slash));
+  const auto bits = parse_number<unsigned>(text.substr(std::min(slash + 1, text.size())));
+  const unsigned all_bits = address && !address->is_ipv4() ? 128 : 32;
+  if (!address || !address->is_host() || !bits || *bits > all_bits) {
+    options.fail("it needs ip=A.B.C.D/N, with N from 0 to 32, or an IPv6 address with N to 128");
+  }
+  Interface interface{.own = {.ip = address->ip},
+                      .ipv6 = !address->is_ipv4(),
+                      .prefix_bits = static_cast<std::uint8_t>(128 - all_bits + *bits)};
+  if (const std::optional<std::string> given = options.take("gw")) {
+    const Address gateway = parse_ip(*given).value_or(Address{});
+    if (!gateway.is_host() || gateway.is_ipv4() == interface.ipv6 ||
+        !(interface.is_on_link(gateway.ip) || is_link_local(gateway.ip))) {
+      options.fail("gw must be an address within " + text +
+                   (interface.ipv6 ? ", or a link-local one" : ""));
+    }
+    interface.gateway = gateway.ip;
+  }
+  interface.vlan = options.take_number<std::uint16_t>("vlan", 1, 4094).value_or(0);
+  interface.dscp = take_dscp(options);
+  return interface;
 }
 
 }  // namespace
 
-std::unique_ptr<Link> open_ethdev_link(std::string_view port, OptionList& options,
+std::unique_ptr<Link> open_ethdev_link(std::string_view port, bool as_guest, OptionList& options,
                                        const Settings& settings) {
-  const Subnet subnet = take_subnet(options);
-  const std::uint16_t mtu = take_mtu(options);
+  const Interface interface = take_interface(options);
+  const std::string offloads = options.take("offloads").value_or("on");
+  if (offloads != "on" && offloads != "off") {
+    options.fail("offloads must be on or off, not " + quoted(offloads));
+  }
+  const Port::Needs needs{take_mtu(options, interface.address()),
+                          static_cast<std::uint16_t>(settings.engines), interface.ipv6,
+                          interface.vlan, offloads == "on"};
+  Port::Loan loan;
+  if (as_guest) {
+    loan = {options.take("pool").value_or(""),
+            options.take_number<std::uint16_t>("queue", 0, RTE_MAX_QUEUES_PER_PORT - 1)};
+  }
   options.finish();
-  const std::size_t spare_neighbours = 64;
-  return std::make_unique<EthdevLink>(port, mtu, subnet, settings.max_peers + spare_neighbours);
+  return std::make_unique<EthdevLink>(
+      as_guest ? std::make_unique<Port>(port, needs, loan) : std::make_unique<Port>(port, needs),
+      interface, settings.max_peers + kSpareNeighbours);
 }
 
 }  // namespace tern::link

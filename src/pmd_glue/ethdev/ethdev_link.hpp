@@ -8,8 +8,8 @@
 
 namespace tern::link {
 
-/// A DPDK port, by id or device name, as an IPv4 host with one queue.
-std::unique_ptr<Link> open_ethdev_link(std::string_view port, OptionList& options,
+/// A DPDK port, by id or device name, as an IP host. A guest leaves the port to the application.
+std::unique_ptr<Link> open_ethdev_link(std::string_view port, bool as_guest, OptionList& options,
                                        const Settings& settings);
 
 }  // namespace tern::link

@@ -12,199 +12,281 @@
 namespace tern::link {
 namespace {
 
-constexpr std::size_t kMostUnresolved = 64;
-constexpr Duration kUnresolvedPatience = std::chrono::milliseconds(100);
-// How often a route in steady use is checked against the ARP cache.
+// How often a route in steady use is checked against the neighbour cache.
 constexpr Duration kRouteLifetime = std::chrono::milliseconds(100);
+constexpr Duration kCarrierCheck = std::chrono::milliseconds(100);
 
 constexpr std::uint32_t kFirstFreePort = 32768;
 constexpr std::uint32_t kFreePorts = 32768;
 
-std::span<std::byte> bytes_of(rte_mbuf* packet) {
-  return {rte_pktmbuf_mtod(packet, std::byte*), packet->data_len};
-}
-
 }  // namespace
 
-[[gnu::always_inline]] inline void EthdevQueue::Packets::receive(std::uint16_t port) {
-  size_ += rte_eth_rx_burst(port, 0, &mbufs_[size_], kBurst);
-}
-
-[[gnu::always_inline]] inline void EthdevQueue::Packets::transmit(std::uint16_t port) {
-  if (size_ != 0) {
-    const std::uint16_t sent = rte_eth_tx_burst(port, 0, mbufs_.data(), size_);
-    std::shift_left(mbufs_.data(), mbufs_.data() + size_, sent);
-    size_ -= sent;
+template <class Write>
+void EthdevQueue::send_own(Write write) {
+  if (mem::Mbuf packet = pool_.allocate(); packet && !transmitter_.full()) {
+    write(packet);
+    if (packet.size() != 0) {
+      transmitter_.add(std::move(packet));
+    }
   }
 }
 
-[[gnu::always_inline]] inline void EthdevQueue::Packets::move_all_to(Packets& other) {
-  for (rte_mbuf* packet : all()) {
-    other.add(packet);
-  }
-  size_ = 0;
-}
-
-void EthdevQueue::Packets::free_all() {
-  rte_pktmbuf_free_bulk(mbufs_.data(), std::exchange(size_, 0));
-}
-
-EthdevQueue::EthdevQueue(const Port& port, const Subnet& subnet, std::size_t neighbours,
-                         Counters& counters)
-    : port_(port),
-      subnet_(subnet),
-      own_{port.mac(), subnet.ip},
+EthdevQueue::EthdevQueue(const Port& port, std::uint16_t index, const Interface& interface,
+                         Exchange& exchange, std::size_t neighbours, Counters& counters)
+    : port_id_(port.id()),
+      device_queue_(port.first_queue().value_or(0) + index),
+      index_(index),
+      queues_(port.queues()),
+      from_application_(exchange.from_application(index)),
+      interface_(interface),
+      pool_(port.pool(index)),
       counters_(counters),
-      neighbours_(neighbours) {
-  unresolved_.reserve(kMostUnresolved);
+      transmitter_(port, index, exchange.to_application(index), counters),
+      unresolved_(counters),
+      neighbours_(neighbours, port.socket()),
+      port_(port),
+      exchange_(exchange) {
   // Virtual ports get a new MAC address at each start; tell those who knew the old one.
-  send_arp({.is_request = true, .sender = own_, .target = {.ip = own_.ip}});
+  if (index == 0) {
+    send_own([&](mem::Mbuf& packet) { write_announcement(packet, interface_); });
+  }
+}
+
+EthdevQueue::~EthdevQueue() {
+  for (const auto& [port, rule] : bound_) {
+    exchange_.bound[port] = false;
+  }
 }
 
 std::uint16_t EthdevQueue::bind(std::uint16_t port) {
+  const auto is_free = [&](std::uint16_t candidate) {
+    return home_of(candidate, queues_) == index_ && !bound_.contains(candidate);
+  };
   // At random, so that a restarted process is unlikely to meet frames meant for the last one.
   const std::uint32_t start = randombytes_uniform(kFreePorts);
   for (std::uint32_t i = 0; port == 0 && i < kFreePorts; ++i) {
     const auto candidate = static_cast<std::uint16_t>(kFirstFreePort + ((start + i) % kFreePorts));
-    port = bound_[candidate] ? 0 : candidate;
+    port = is_free(candidate) ? candidate : 0;
   }
-  if (port == 0 || bound_[port]) {
+  if (port == 0 || !is_free(port)) {
     throw Error(Status::system_error, fmt::format("cannot bind UDP {}: Address already in use",
-                                                  to_string(Address::from_ipv4(own_.ip, port))));
+                                                  to_string(Address{interface_.own.ip, port})));
   }
-  bound_.set(port);
+  std::optional<FlowRule>& rule = bound_[port];
+  if (queues_ > 1 && port_.is_ours()) {
+    rule.emplace(port_id_, interface_, port, device_queue_);
+  }
+  exchange_.bound[port] = true;
   return port;
 }
 
+void EthdevQueue::unbind(std::uint16_t port) {
+  exchange_.bound[port] = false;
+  bound_.erase(port);
+}
+
 std::span<const Incoming> EthdevQueue::receive(Time now) {
-  if ((received_.size() | outgoing_.size() | looped_.size()) != 0 || !unresolved_.empty()) {
+  if ((received_.size() | transmitter_.waiting()) != 0 || now >= chores_due_) {
     do_chores(now);
   }
-  received_.receive(port_.id());
+  received_.grow(
+      from_application_ == nullptr
+          ? rte_eth_rx_burst(port_id_, device_queue_, received_.room(kBurst).data(), kBurst)
+          : from_application_->pop(received_.room(kBurst)));
   return received_.size() != 0 ? sort_received(now) : std::span<const Incoming>();
 }
 
 [[gnu::noinline]] void EthdevQueue::do_chores(Time now) {
   received_.free_all();
-  if (!unresolved_.empty()) [[unlikely]] {
-    retry_unresolved(now);
+  if (now >= chores_due_) [[unlikely]] {
+    take_hand_offs();
+    watch_carrier(now);
+    unresolved_.retry(now, [&](Outgoing& outgoing) {
+      const bool can_go = !transmitter_.full() && find_route(outgoing.route, now);
+      if (can_go) {
+        send(outgoing);
+      }
+      return can_go;
+    });
+    chores_due_ = queues_ > 1 || !unresolved_.empty() ? Time{} : carrier_check_;
   }
-  looped_.move_all_to(received_);
-  outgoing_.transmit(port_.id());
+  transmitter_.flush(now);
+}
+
+void EthdevQueue::take_hand_offs() {
+  // Each sibling gets to be first in turn.
+  next_sibling_ = next_sibling_ + 1 < queues_ ? next_sibling_ + 1 : 0;
+  for (std::size_t i = 0; i < queues_ && received_.size() < kBurst; ++i) {
+    const std::size_t from = next_sibling_ + i - (next_sibling_ + i < queues_ ? 0 : queues_);
+    if (PacketRing* ring = exchange_.between(from, index_)) {
+      received_.grow(ring->pop(received_.room(kBurst - received_.size())));
+    }
+  }
+  from_siblings_ = received_.size();
+  std::ranges::copy(looped_.all(), received_.room(looped_.size()).begin());
+  received_.grow(looped_.size());
+  looped_.forget_first(looped_.size());
+}
+
+// Asking for the carrier is not safe from several threads, or beside an application that may.
+void EthdevQueue::watch_carrier(Time now) {
+  if (now < carrier_check_) {
+    return;
+  }
+  carrier_check_ = now + kCarrierCheck;
+  counters_.link_dropped_hand_off += exchange_.overflows.exchange(0, std::memory_order_relaxed);
+  rte_eth_link state{};
+  if (index_ != 0 || !port_.is_ours() || rte_eth_link_get_nowait(port_id_, &state) != 0 ||
+      has_carrier_ == (state.link_status == RTE_ETH_LINK_UP)) {
+    return;
+  }
+  has_carrier_ = !has_carrier_;
+  if (has_carrier_) {
+    // The cable may now be in another switch port.
+    send_own([&](mem::Mbuf& packet) { write_announcement(packet, interface_); });
+  } else {
+    ++counters_.link_downs;
+  }
 }
 
 [[gnu::noinline, gnu::flatten]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
   std::size_t count = 0;
   for (rte_mbuf*& packet : received_.all()) {
-    const PacketKind kind = classify(bytes_of(packet), own_.ip, datagrams_[count]);
-    if (kind == PacketKind::udp) [[likely]] {
-      datagrams_[count++].mbuf = packet;
+    Incoming& datagram = datagrams_[count];
+    const PacketKind kind = rte_pktmbuf_linearize(packet) == 0
+                                ? classify(*packet, interface_, datagram)
+                                : PacketKind::malformed;
+    if (kind != PacketKind::udp) [[unlikely]] {
+      const auto position = static_cast<std::size_t>(&packet - received_.all().data());
+      handle_other(kind, *packet, datagram, position < from_siblings_, now);
+    } else if (queues_ == 1 || home_of(datagram.to_port, queues_) == index_) [[likely]] {
+      datagram.mbuf = packet;
+      ++count;
     } else {
-      handle_other(kind, packet, now);
-      outgoing_.transmit(port_.id());
+      ++counters_.link_hand_offs;
+      hand_over(std::exchange(packet, nullptr), home_of(datagram.to_port, queues_));
     }
   }
   return {datagrams_.data(), count};
 }
 
-[[gnu::noinline]] void EthdevQueue::handle_other(PacketKind kind, rte_mbuf*& packet, Time now) {
-  if (kind == PacketKind::arp) {
-    handle_arp(bytes_of(packet), now);
-  } else if (kind == PacketKind::icmp && !outgoing_.full() &&
-             turn_into_echo_reply(bytes_of(packet), own_)) {
-    packet->ol_flags = 0;
-    outgoing_.add(std::exchange(packet, nullptr));
-    ++counters_.link_echo_replies;
+[[gnu::noinline]] void EthdevQueue::hand_over(rte_mbuf* packet, std::size_t to) {
+  if (packet == nullptr || exchange_.between(index_, to)->push({&packet, 1}) == 0) {
+    rte_pktmbuf_free(packet);
+    ++counters_.link_dropped_hand_off;
+  }
+}
+
+[[gnu::noinline]] void EthdevQueue::handle_other(PacketKind kind, const rte_mbuf& packet,
+                                                 const Incoming& message, bool from_sibling,
+                                                 Time now) {
+  if (const std::optional<Discovery> discovery =
+          read_discovery(kind, packet, message, interface_)) {
+    handle_discovery(*discovery, packet, from_sibling, now);
+  } else if (kind == PacketKind::icmp && is_echo_request(message, interface_)) {
+    send_own([&](mem::Mbuf& reply) {
+      ++(write_echo_reply(reply, packet, message, interface_) ? counters_.link_echo_replies
+                                                              : counters_.link_dropped_foreign);
+    });
   } else if (kind == PacketKind::ip_fragment) {
     ++counters_.link_dropped_ip_fragment;
-  } else if (kind == PacketKind::malformed) {
+  } else if (kind == PacketKind::malformed || kind == PacketKind::arp) {
     ++counters_.link_dropped_malformed;
   } else {
     ++counters_.link_dropped_foreign;
   }
+  transmitter_.flush(now);
 }
 
-void EthdevQueue::handle_arp(mem::Bytes packet, Time now) {
-  const std::optional<Arp> arp = read_arp(packet);
-  if (!arp) {
-    ++counters_.link_dropped_malformed;
+void EthdevQueue::handle_discovery(const Discovery& discovery, const rte_mbuf& packet,
+                                   bool from_sibling, Time now) {
+  const Ip& own = interface_.own.ip;
+  const bool for_us = discovery.target == own && discovery.sender.ip != own;
+  if (Address{discovery.sender.ip}.is_host()) {
+    neighbours_.learn(discovery.sender, for_us, now);
+    route_valid_until_ = {};
+  }
+  if (from_sibling) {
     return;
   }
-  const bool for_us = arp->target.ip == own_.ip && arp->sender.ip != own_.ip;
-  neighbours_.learn(arp->sender, for_us, now);
-  route_valid_until_ = {};
+  // Each queue has its own cache, and the NIC gives these to just one.
+  for (std::size_t to = 0; to < queues_ && (for_us || discovery.target == discovery.sender.ip);
+       ++to) {
+    if (to != index_) {
+      hand_over(rte_pktmbuf_copy(&packet, pool_.get(), 0, UINT32_MAX), to);
+    }
+  }
   if (!for_us) {
     ++counters_.link_dropped_foreign;
-  } else if (arp->is_request) {
-    send_arp({.is_request = false, .sender = own_, .target = arp->sender});
+  } else if (discovery.is_request) {
+    send_own([&](mem::Mbuf& answer) { write_answer(answer, interface_, discovery.sender); });
     ++counters_.link_arp_replies;
-  }
-}
-
-void EthdevQueue::send_arp(const Arp& arp) {
-  if (mem::Mbuf packet = port_.pool().allocate(); packet && !outgoing_.full()) {
-    write_arp(packet, arp);
-    outgoing_.add(packet.release());
   }
 }
 
 std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   std::size_t taken = 0;
-  // The rest of the room is for ARP and ping.
-  for (; taken < frames.size() && outgoing_.size() + looped_.size() < 2 * kBurst; ++taken) {
+  // The rest of the room is for discovery and ping.
+  for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing, now))
+    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing.route, now))
         [[likely]] {
       send(outgoing);
-    } else if (outgoing.frame && unresolved_.size() < kMostUnresolved) {
-      unresolved_.push_back({std::move(outgoing), now});
     } else {
-      outgoing.frame = {};
-      ++counters_.link_dropped_no_route;
+      unresolved_.add(outgoing, now);
+      chores_due_ = {};
     }
   }
-  outgoing_.transmit(port_.id());
+  transmitter_.flush(now);
   return taken;
 }
 
 [[gnu::always_inline]] inline void EthdevQueue::send(Outgoing& outgoing) {
-  const std::size_t payload = outgoing.frame.size();
-  headers_.write(outgoing.frame.prepend(kPacketHeaderBytes), payload);
-  (outgoing.route.to.ipv4() == own_.ip ? looped_ : outgoing_).add(outgoing.frame.release());
+  headers_.prepend_to(outgoing.frame);
+  if (route_is_irregular_) {
+    send_irregular(outgoing);
+  } else {
+    transmitter_.add(std::move(outgoing.frame));
+  }
 }
 
-// Makes headers_ fit the frame. If it cannot, and never will, it also frees the frame.
-bool EthdevQueue::find_route(Outgoing& outgoing, Time now) {
-  const Ipv4 to = outgoing.route.to.ipv4();
-  const Ipv4 next_hop = subnet_.contains(to) ? to : subnet_.gateway;
-  if (next_hop == 0) {
-    outgoing.frame = {};
-    return false;
+[[gnu::noinline]] void EthdevQueue::send_irregular(Outgoing& outgoing) {
+  if (outgoing.route.to.ip != interface_.own.ip) {
+    transmitter_.prepare_and_add(std::move(outgoing.frame));
+    return;
   }
-  const Neighbours::Answer answer =
-      to == own_.ip ? Neighbours::Answer{&own_.mac} : neighbours_.resolve(next_hop, now);
-  if (answer.ask) {
-    send_arp({.is_request = true, .sender = own_, .target = {.ip = next_hop}});
-  }
-  if (answer.mac == nullptr) {
-    return false;
-  }
-  route_ = outgoing.route;
-  route_valid_until_ = now + kRouteLifetime;
-  headers_ = HeaderTemplate(own_, *answer.mac, route_);
-  return true;
+  outgoing.frame.flatten();
+  looped_.add(outgoing.frame.release());
+  chores_due_ = {};
 }
 
-void EthdevQueue::retry_unresolved(Time now) {
-  std::erase_if(unresolved_, [&](Unresolved& waiting) {
-    if (find_route(waiting.outgoing, now) && !outgoing_.full()) {
-      send(waiting.outgoing);
-      return true;
+// Makes headers_ fit the route, if its next hop is known.
+bool EthdevQueue::find_route(const Route& route, Time now) {
+  const bool loops = route.to.ip == interface_.own.ip;
+  if (loops) {
+    Interface without_device = interface_;
+    without_device.offloads = 0;
+    headers_ = HeaderTemplate(without_device, interface_.own.mac, route);
+  } else {
+    const std::optional<Ip> next_hop =
+        interface_.is_on_link(route.to.ip) ? route.to.ip : interface_.gateway;
+    const Neighbours::Answer answer =
+        next_hop ? neighbours_.resolve(*next_hop, now) : Neighbours::Answer{};
+    if (next_hop && answer.ask != Neighbours::Ask::nobody) {
+      const bool directly = answer.ask == Neighbours::Ask::the_neighbour;
+      send_own([&](mem::Mbuf& packet) {
+        write_request(packet, interface_, *next_hop, directly ? answer.mac : nullptr);
+      });
     }
-    const bool expired = now - waiting.since > kUnresolvedPatience;
-    counters_.link_dropped_no_route += expired ? 1 : 0;
-    return expired;
-  });
+    if (answer.mac == nullptr || transmitter_.full()) {
+      return false;
+    }
+    headers_ = HeaderTemplate(interface_, *answer.mac, route);
+  }
+  route_ = route;
+  route_valid_until_ = now + kRouteLifetime;
+  route_is_irregular_ = loops || headers_.uses_offloads();
+  return true;
 }
 
 }  // namespace tern::link

@@ -1,95 +1,94 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <map>
 
+#include "pmd_glue/ethdev/discovery.hpp"
+#include "pmd_glue/ethdev/exchange.hpp"
 #include "pmd_glue/ethdev/neighbours.hpp"
-#include "pmd_glue/ethdev/packet.hpp"
-#include "pmd_glue/ethdev/port.hpp"
+#include "pmd_glue/ethdev/steering.hpp"
+#include "pmd_glue/ethdev/transmitter.hpp"
 #include "pmd_glue/link.hpp"
+#include "pmd_glue/waiting_frames.hpp"
 
 namespace tern::link {
 
-/// Our place in the IP network, in network order.
-struct Subnet {
-  Ipv4 ip = 0;
-  Ipv4 mask = 0;
-  /// 0 if there is none.
-  Ipv4 gateway = 0;
-
-  [[nodiscard]] bool contains(Ipv4 other) const { return ((other ^ ip) & mask) == 0; }
-};
-
-/// A small IPv4 host on one queue pair of a port: UDP for the workers, ARP and ping for the rest.
+/// A small IP host on one queue pair of a port: UDP for the workers, and neighbour discovery and
+/// ping for the rest. The port's queues share an address, and nothing that they write to.
 class EthdevQueue final : public Queue {
  public:
-  static constexpr std::uint16_t kBurst = 32;
-
-  EthdevQueue(const Port& port, const Subnet& subnet, std::size_t neighbours, Counters& counters);
+  /// Throws Error.
+  EthdevQueue(const Port& port, std::uint16_t index, const Interface& interface, Exchange& exchange,
+              std::size_t neighbours, Counters& counters);
+  ~EthdevQueue() override;
+  EthdevQueue(const EthdevQueue&) = delete;
+  EthdevQueue& operator=(const EthdevQueue&) = delete;
 
   std::uint16_t bind(std::uint16_t port) override;
-  void unbind(std::uint16_t port) override { bound_.reset(port); }
+  void unbind(std::uint16_t port) override;
+  std::uint16_t open_source_port() override { return bind(0); }
+  [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
   std::span<const Incoming> receive(Time now) override;
   std::size_t transmit(std::span<Outgoing> frames, Time now) override;
+  void push_out(Time now) override { transmitter_.push_out(interface_, pool_, now); }
 
  private:
-  // Packets that we own, in the form that the driver takes.
-  class Packets {
-   public:
-    Packets() = default;
-    ~Packets() { free_all(); }
-    Packets(const Packets&) = delete;
-    Packets& operator=(const Packets&) = delete;
-
-    [[nodiscard]] std::uint16_t size() const { return size_; }
-    [[nodiscard]] bool full() const { return size_ == mbufs_.size(); }
-    [[nodiscard]] std::span<rte_mbuf*> all() { return {mbufs_.data(), size_}; }
-    void add(rte_mbuf* packet) { mbufs_[size_++] = packet; }
-    void receive(std::uint16_t port);
-    void transmit(std::uint16_t port);
-    void move_all_to(Packets& other);
-    void free_all();
-
-   private:
-    std::uint16_t size_ = 0;
-    std::array<rte_mbuf*, 4 * std::size_t{kBurst}> mbufs_{};
-  };
-
-  struct Unresolved {
-    Outgoing outgoing;
-    Time since;
-  };
+  static constexpr std::size_t kBurst = Packets::kBurst;
 
   void do_chores(Time now);
+  void take_hand_offs();
+  void watch_carrier(Time now);
   std::span<const Incoming> sort_received(Time now);
-  void send(Outgoing& outgoing);
-  bool find_route(Outgoing& outgoing, Time now);
-  void retry_unresolved(Time now);
-  void handle_other(PacketKind kind, rte_mbuf*& packet, Time now);
-  void handle_arp(mem::Bytes packet, Time now);
-  void send_arp(const Arp& arp);
+  void hand_over(rte_mbuf* packet, std::size_t to);
+  void handle_other(PacketKind kind, const rte_mbuf& packet, const Incoming& message,
+                    bool from_sibling, Time now);
+  void handle_discovery(const Discovery& discovery, const rte_mbuf& packet, bool from_sibling,
+                        Time now);
 
-  const Port& port_;
-  Subnet subnet_;
-  Station own_;
+  void send(Outgoing& outgoing);
+  void send_irregular(Outgoing& outgoing);
+  bool find_route(const Route& route, Time now);
+  /// Sends what `write(mem::Mbuf&)` makes, if there is room.
+  template <class Write>
+  void send_own(Write write);
+
+  std::uint16_t port_id_;
+  std::uint16_t device_queue_;
+  std::uint16_t index_;
+  std::uint16_t queues_;
+  /// Null if the packets come from the port.
+  PacketRing* from_application_;
+  /// Chores are also due whenever there is something to free, send or retry.
+  Time chores_due_{};
+  Interface interface_;
+  const mem::MbufPool& pool_;
   Counters& counters_;
 
   // The route of the latest frame, which is nearly always that of the next.
   Route route_;
   Time route_valid_until_{};
+  bool route_is_irregular_ = false;
   HeaderTemplate headers_;
 
-  Packets outgoing_;
+  Transmitter transmitter_;
   Packets received_;
+  /// How many of those, at the start, other queues handed over.
+  std::size_t from_siblings_ = 0;
   /// For our own address: they never reach the port.
   Packets looped_;
-  std::array<Incoming, 3 * std::size_t{kBurst}> datagrams_;
-  std::vector<Unresolved> unresolved_;
+  std::array<Incoming, Packets::kCapacity> datagrams_;
+  WaitingFrames unresolved_;
   Neighbours neighbours_;
-  std::bitset<UINT16_MAX + 1> bound_;
+
+  const Port& port_;
+  Exchange& exchange_;
+  std::size_t next_sibling_ = 0;
+  Time carrier_check_{};
+  bool has_carrier_ = true;
+  /// The ports bound here.
+  std::map<std::uint16_t, std::optional<FlowRule>> bound_;
 };
 
 }  // namespace tern::link

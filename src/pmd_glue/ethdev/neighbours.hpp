@@ -3,46 +3,42 @@
 #include <rte_ether.h>
 
 #include <cstddef>
-#include <memory>
-#include <vector>
+#include <cstdint>
 
 #include "mempool/datagram.hpp"
 #include "pmd_glue/ethdev/packet.hpp"
-
-struct rte_hash;  // NOLINT(readability-identifier-naming)
+#include "pmd_glue/lookup_table.hpp"
 
 namespace tern::link {
 
-/// The ARP cache. It has a fixed size; when it is full, entries make way in turn.
+/// The Ethernet addresses of neighbours. One in use is checked every few seconds, and forgotten if
+/// it stops answering.
 class Neighbours {
  public:
   /// Throws Error.
-  explicit Neighbours(std::size_t capacity);
+  Neighbours(std::size_t capacity, int socket) : table_(capacity, socket) {}
 
+  enum class Ask : std::uint8_t { nobody, the_neighbour, everyone };
   struct Answer {
     /// Null until the neighbour has answered.
     const rte_ether_addr* mac = nullptr;
-    /// The caller should send a request now: the address is unknown, or due for a check.
-    bool ask = false;
+    /// Whom the caller should send a request now.
+    Ask ask = Ask::nobody;
   };
-  Answer resolve(Ipv4 ip, Time now);
+  Answer resolve(const Ip& ip, Time now);
 
   /// Updates a known neighbour, or adds it if it addressed us (RFC 826).
   void learn(const Station& neighbour, bool addressed_us, Time now);
 
  private:
   struct Entry {
-    Station station;
+    rte_ether_addr mac{};
     bool known = false;
+    std::uint8_t unanswered = 0;
     Time next_request{};
   };
 
-  [[nodiscard]] Entry* find(Ipv4 ip);
-  Entry& add(Ipv4 ip);
-
-  std::unique_ptr<rte_hash, void (*)(rte_hash*)> table_;
-  std::vector<Entry> entries_;
-  std::size_t next_victim_ = 0;
+  LookupTable<Ip, Entry> table_;
 };
 
 }  // namespace tern::link

@@ -1,7 +1,6 @@
-// Ethernet, ARP, IPv4, ICMP and UDP: reading and writing packets, with no state.
+// Ethernet, VLAN, IPv4, IPv6 and UDP: reading and writing packets, with no state.
 #pragma once
 
-#include <rte_arp.h>
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_udp.h>
@@ -10,64 +9,102 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
 #include "mempool/datagram.hpp"
 #include "pmd_glue/ip.hpp"
 
 namespace tern::link {
 
-inline constexpr std::uint16_t kPacketHeaderBytes = RTE_ETHER_HDR_LEN + kIpAndUdpHeaderBytes;
-
 /// One end of an Ethernet conversation.
 struct Station {
   rte_ether_addr mac{};
-  Ipv4 ip = 0;
+  Ip ip{};
+};
+
+/// Our place on the network.
+struct Interface {
+  Station own;
+  bool ipv6 = false;
+  /// Of the 128 bits of an Ip.
+  std::uint8_t prefix_bits = 0;
+  std::optional<Ip> gateway{};
+  /// 0 for none.
+  std::uint16_t vlan = 0;
+  std::uint8_t dscp = 0;
+  /// The RTE_ETH_TX_OFFLOAD_* that the port has on.
+  std::uint64_t offloads = 0;
+
+  [[nodiscard]] Address address() const { return {own.ip}; }
+  [[nodiscard]] bool is_on_link(const Ip& ip) const;
+  /// What goes before a frame, in memory.
+  [[nodiscard]] std::uint16_t header_bytes() const;
 };
 
 enum class PacketKind : std::uint8_t { udp, arp, icmp, ip_fragment, foreign, malformed };
 
-/// Sorts a received packet. For UDP to `own_ip`, also fills `datagram`. The UDP checksum is not
-/// checked: frames have their own CRC, and a kernel leaves checksums unfinished on a veth.
-PacketKind classify(mem::Bytes packet, Ipv4 own_ip, Incoming& datagram);
+/// Sorts a single-segment packet. For UDP to our address it fills `datagram`, and for ARP and ICMP
+/// it puts the message and its sender there. The UDP checksum is not checked: frames have their own
+/// CRC, and a kernel leaves checksums unfinished on a veth.
+PacketKind classify(const rte_mbuf& packet, const Interface& interface, Incoming& datagram);
 
-/// The headers of every datagram on one route, but for their lengths.
+/// These put a header before what `packet` holds. A VLAN tag is written out, and nothing is left to
+/// the device.
+void prepend_ethernet(mem::Mbuf& packet, const Interface& interface, const rte_ether_addr& to,
+                      std::uint16_t type);
+void prepend_ip(mem::Mbuf& packet, const Interface& interface, const Station& to,
+                std::uint8_t protocol);
+
+/// Fills in the checksum of the ICMP message that `packet` holds, and adds the headers.
+void finish_icmp(mem::Mbuf& packet, const Interface& interface, const Station& to);
+
+/// The headers of every datagram on one route, but for their lengths and checksums.
 class HeaderTemplate {
  public:
   HeaderTemplate() = default;
-  HeaderTemplate(const Station& from, const rte_ether_addr& next_hop, const Route& route);
+  HeaderTemplate(const Interface& interface, const rte_ether_addr& next_hop, const Route& route);
 
-  /// Writes kPacketHeaderBytes to `out`.
-  void write(std::byte* out, std::size_t payload_bytes) const {
-    constexpr std::size_t kIp = RTE_ETHER_HDR_LEN;
-    constexpr std::size_t kUdp = kIp + sizeof(rte_ipv4_hdr);
-    const auto udp_length = static_cast<std::uint16_t>(payload_bytes + sizeof(rte_udp_hdr));
-    const rte_be16_t ip_length = rte_cpu_to_be_16(udp_length + sizeof(rte_ipv4_hdr));
-    const std::uint32_t sum = std::uint32_t{partial_sum_} + ip_length;
-    mem::store(out, bytes_);
-    mem::store(out + kIp + offsetof(rte_ipv4_hdr, total_length), ip_length);
-    mem::store(out + kIp + offsetof(rte_ipv4_hdr, hdr_checksum),
-               static_cast<std::uint16_t>(~(sum + (sum >> 16U))));
-    mem::store(out + kUdp + offsetof(rte_udp_hdr, dgram_len), rte_cpu_to_be_16(udp_length));
+  /// Whether the packets ask the device for something, and so need rte_eth_tx_prepare().
+  [[nodiscard]] bool uses_offloads() const { return flags_ != 0; }
+
+  [[gnu::always_inline]] void prepend_to(mem::Mbuf& frame) const {
+    if (!plain_) {
+      prepend_any(frame);
+      return;
+    }
+    const std::size_t payload = frame.total_size();
+    std::byte* out = frame.prepend(kPlainBytes);
+    std::memcpy(out, bytes_.data(), kPlainBytes);
+    finish_ipv4(out + RTE_ETHER_HDR_LEN, payload);
   }
 
  private:
-  std::array<std::byte, kPacketHeaderBytes> bytes_{};
+  /// IPv4, with no tag or offload.
+  static constexpr std::uint16_t kPlainBytes =
+      RTE_ETHER_HDR_LEN + sizeof(rte_ipv4_hdr) + sizeof(rte_udp_hdr);
+
+  // The UDP checksum stays 0, which IPv4 allows.
+  [[gnu::always_inline]] void finish_ipv4(std::byte* ip, std::size_t payload) const {
+    const auto udp_length = static_cast<std::uint16_t>(payload + sizeof(rte_udp_hdr));
+    const rte_be16_t ip_length = rte_cpu_to_be_16(udp_length + sizeof(rte_ipv4_hdr));
+    const std::uint32_t sum = std::uint32_t{partial_sum_} + ip_length;
+    mem::store(ip + offsetof(rte_ipv4_hdr, total_length), ip_length);
+    mem::store(ip + offsetof(rte_ipv4_hdr, hdr_checksum),
+               static_cast<std::uint16_t>(~(sum + (sum >> 16U))));
+    mem::store(ip + sizeof(rte_ipv4_hdr) + offsetof(rte_udp_hdr, dgram_len),
+               rte_cpu_to_be_16(udp_length));
+  }
+  void prepend_any(mem::Mbuf& frame) const;
+
+  std::array<std::byte,
+             RTE_ETHER_HDR_LEN + sizeof(rte_vlan_hdr) + sizeof(rte_ipv6_hdr) + sizeof(rte_udp_hdr)>
+      bytes_{};
   std::uint16_t partial_sum_ = 0;
+  bool plain_ = false;
+  bool ipv6_ = false;
+  std::uint8_t ethernet_bytes_ = 0;
+  std::uint8_t ip_bytes_ = 0;
+  std::uint16_t vlan_ = 0;
+  std::uint64_t flags_ = 0;
 };
-
-struct Arp {
-  bool is_request = false;
-  Station sender{};
-  Station target{};
-};
-
-/// Nothing unless it is an ARP request or reply for IPv4 on Ethernet.
-std::optional<Arp> read_arp(mem::Bytes packet);
-/// Fills an empty mbuf. A request is broadcast.
-void write_arp(mem::Mbuf& packet, const Arp& arp);
-
-/// Turns a packet of kind `icmp` into its echo reply. False if it is not a sound echo request.
-bool turn_into_echo_reply(std::span<std::byte> packet, const Station& own);
 
 }  // namespace tern::link

@@ -1,5 +1,7 @@
 #include "proto/messaging/cursor.hpp"
 
+#include <rte_mbuf.h>
+
 #include <algorithm>
 
 #include "proto/wire/record.hpp"
@@ -28,6 +30,15 @@ std::optional<std::uint64_t> measure_vectors(const Layout& layout) {
   return size;
 }
 
+std::optional<std::uint64_t> measure_mbufs(const Layout& layout) {
+  const auto* first = static_cast<const rte_mbuf*>(layout.base);
+  std::uint64_t size = 0;
+  for (const rte_mbuf* segment = first; segment != nullptr; segment = segment->next) {
+    size += segment->data_len;
+  }
+  return first != nullptr && layout.memory == MemoryKind::host ? std::optional(size) : std::nullopt;
+}
+
 bool is_sound(const Packer* packer, bool receiving) {
   return packer != nullptr && packer->start != nullptr && packer->finish != nullptr &&
          (receiving ? packer->unpack != nullptr : packer->pack != nullptr);
@@ -48,6 +59,8 @@ bool is_sound(const Packer* packer, bool receiving) {
                      __builtin_mul_overflow(layout.count, layout.stride, &reach)
                  ? std::nullopt
                  : checked(layout.base, size);
+    case Shape::mbufs:
+      return measure_mbufs(layout);
     case Shape::packed:
       return is_sound(layout.packer, receiving) && layout.memory == MemoryKind::host
                  ? std::optional(size)
@@ -73,6 +86,10 @@ bool is_sound(const Packer* packer, bool receiving) {
   if (layout.shape == Shape::vectors) {
     form_ = Form::vectors;
     vector_ = vector_offset_ = 0;
+  } else if (layout.shape == Shape::mbufs) {
+    form_ = Form::mbufs;
+    segment_ = static_cast<const rte_mbuf*>(layout.base);
+    vector_offset_ = 0;
   } else {
     form_ = Form::strided;
     block_bytes_ = layout.shape == Shape::strided ? layout.block_bytes : size_;
@@ -89,6 +106,9 @@ bool is_sound(const Packer* packer, bool receiving) {
   if (form_ == Form::packed) {
     return writing ? packer_->unpack(base_, offset, host.data(), host.size())
                    : packer_->pack(base_, offset, host.data(), host.size());
+  }
+  if (form_ == Form::mbufs) {
+    return transfer_mbufs(offset, host, writing);
   }
   return form_ == Form::vectors ? transfer_vectors(offset, host, writing)
                                 : transfer_strided(offset, host, writing);
@@ -117,6 +137,36 @@ bool Cursor::transfer_vectors(std::uint64_t offset, std::span<std::byte> host, b
     if (!transfer_run(static_cast<std::byte*>(vectors[vector_].iov_base) + within, run, writing)) {
       return false;
     }
+    offset += run.size();
+    host = host.subspan(run.size());
+  }
+  return true;
+}
+
+// The rest of the segment that holds the byte at `offset`.
+std::span<std::byte> Cursor::segment_from(std::uint64_t offset) {
+  if (offset < vector_offset_) {
+    segment_ = reinterpret_cast<const rte_mbuf*>(base_);
+    vector_offset_ = 0;
+  }
+  while (offset - vector_offset_ >= segment_->data_len) {
+    vector_offset_ += segment_->data_len;
+    segment_ = segment_->next;
+  }
+  return std::span(rte_pktmbuf_mtod(segment_, std::byte*), segment_->data_len)
+      .subspan(offset - vector_offset_);
+}
+
+[[gnu::noinline]] mem::Bytes Cursor::in_one_segment(std::uint64_t offset, std::size_t size) {
+  const mem::Bytes rest = segment_from(offset);
+  return rest.first(rest.size() >= size ? size : 0);
+}
+
+bool Cursor::transfer_mbufs(std::uint64_t offset, std::span<std::byte> host, bool writing) {
+  while (!host.empty()) {
+    const std::span<std::byte> rest = segment_from(offset);
+    const auto run = host.first(std::min(host.size(), rest.size()));
+    transfer_run(rest.data(), run, writing);
     offset += run.size();
     host = host.subspan(run.size());
   }

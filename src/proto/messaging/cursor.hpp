@@ -45,6 +45,14 @@ class Cursor {
   [[nodiscard]] bool is_plain() const { return form_ == Form::plain; }
   [[nodiscard]] std::byte* start() const { return base_; }
 
+  /// The range, which lies within size(), if the CPU can reach it in one piece; else nothing.
+  [[nodiscard]] mem::Bytes in_place(std::uint64_t offset, std::size_t size) {
+    if (is_plain()) [[likely]] {
+      return {base_ + offset, size};
+    }
+    return form_ == Form::mbufs ? in_one_segment(offset, size) : mem::Bytes{};
+  }
+
   /// The range lies within size(). False if the packer or copier failed.
   [[nodiscard]] bool read(std::uint64_t offset, std::span<std::byte> to) {
     if (!is_plain()) [[unlikely]] {
@@ -63,15 +71,18 @@ class Cursor {
   }
 
  private:
-  enum class Form : std::uint8_t { plain, vectors, strided, packed };
+  enum class Form : std::uint8_t { plain, vectors, strided, packed, mbufs };
 
   bool open_other(const Layout& layout, const Copier* copier, bool receiving);
   bool transfer(std::uint64_t offset, std::span<std::byte> host, bool writing);
   bool transfer_vectors(std::uint64_t offset, std::span<std::byte> host, bool writing);
   bool transfer_strided(std::uint64_t offset, std::span<std::byte> host, bool writing) const;
+  bool transfer_mbufs(std::uint64_t offset, std::span<std::byte> host, bool writing);
+  std::span<std::byte> segment_from(std::uint64_t offset);
+  mem::Bytes in_one_segment(std::uint64_t offset, std::size_t size);
   bool transfer_run(std::byte* memory, std::span<std::byte> host, bool writing) const;
 
-  /// Or the list of vectors, or the packer's state.
+  /// Or the list of vectors, the packer's state, or the first mbuf.
   std::byte* base_;
   std::uint64_t size_;
   Form form_;
@@ -79,8 +90,12 @@ class Cursor {
   const Packer* packer_;
   std::uint64_t block_bytes_;
   std::int64_t stride_;
-  /// The vector used last, and its offset. Pieces come nearly in order, so a search starts here.
-  std::uint64_t vector_;
+  /// The vector or segment used last, and its offset. Pieces come nearly in order, so a search
+  /// starts here.
+  union {
+    std::uint64_t vector_;
+    const rte_mbuf* segment_;
+  };
   std::uint64_t vector_offset_;
 };
 

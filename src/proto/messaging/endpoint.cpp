@@ -34,7 +34,11 @@ Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& sche
       copiers_(UINT8_MAX) {}
 
 Endpoint::Connected Endpoint::connect(const Address& address) {
-  const transport::Connection* connection = transport_.connect(address);
+  const std::optional<std::uint8_t> rail = transport::nearest_rail(options().rails, address);
+  if (!rail) {
+    return {Status::invalid_argument};
+  }
+  const transport::Connection* connection = transport_.connect(address, *rail);
   if (connection == nullptr) {
     return {Status::too_many_peers};
   }

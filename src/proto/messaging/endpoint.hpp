@@ -53,6 +53,7 @@ class Endpoint final : transport::Listener, Canceller {
     Status status = Status::ok;
     Peer peer{};
   };
+  /// `invalid_argument` means that no rail has the address's IP version.
   Connected connect(const Address& address);
 
   void send(std::span<const Send> burst);
@@ -82,6 +83,7 @@ class Endpoint final : transport::Listener, Canceller {
   std::optional<MemoryKind> add_memory_kind(const Copier& copier);
   std::optional<Key> add_region(const Layout& memory, Rights rights);
   bool remove_region(Key key);
+  void recall_attachments() { transport_.recall_attachments(); }
 
   void handle(const Incoming& datagram) {
     lender_.set_frame(&datagram);

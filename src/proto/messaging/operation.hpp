@@ -130,6 +130,9 @@ struct alignas(mem::kCacheLine) Operation : OperationCore, OperationState, mem::
   const std::byte* header_start;
   std::size_t header_size;
   std::array<std::byte, sizeof(wire::AtomicHeader)> own_header;
+  /// How it ended, while its completion waits for a link to let go of a buffer.
+  Status held_status;
+  Delivery held_delivery;
 
   [[nodiscard]] mem::Bytes header() const { return {header_start, header_size}; }
   void set_header(mem::Bytes bytes) {

@@ -1,6 +1,7 @@
 #include "proto/messaging/operations.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "proto/messaging/region.hpp"
 
@@ -12,6 +13,8 @@ using Owner = Operation::Owner;
 // What an operation on a peer's behalf takes from that peer's credit.
 constexpr auto kCharge = static_cast<std::uint32_t>(
     (sizeof(Operation) + RecordStore::kCellBytes - 1) / RecordStore::kCellBytes);
+
+constexpr Duration kRecallCheck = std::chrono::microseconds(20);
 
 // Charges stop new grants, so peers can add only what they had been granted already.
 std::size_t most_for_peers(const Settings& settings) {
@@ -45,6 +48,7 @@ Operations::Operations(const Settings& settings, transport::Scheduler& scheduler
       canceller_(canceller) {}
 
 Operations::~Operations() {
+  scheduler_.timers().cancel(*this);
   while (Deadline* deadline = deadlines_.front()) {
     clear_deadline(*deadline);
   }
@@ -97,13 +101,41 @@ Operation* Operations::find_by_request(std::uint64_t request) const {
   return found != nullptr && found->request == request ? found : nullptr;
 }
 
-inline void Operations::report(Operation& operation, Status status, Delivery delivery) {
+// Nothing can cancel it after this.
+inline void Operations::forget(Operation& operation) {
   if (operation.deadline != nullptr) [[unlikely]] {
     clear_deadline(static_cast<Deadline&>(*operation.deadline));
   }
   if (operation.request != 0) {
     by_request_[static_cast<std::uint32_t>(operation.request)] = nullptr;
   }
+}
+
+// A flush or a close vouches for the buffers before it, so it waits with them.
+[[gnu::noinline]] bool Operations::hold_back(Operation& operation, Status status,
+                                             Delivery delivery) {
+  if (held_back_.empty() && !scheduler_.attachments().is_recalling()) {
+    return false;
+  }
+  operation.held_status = status;
+  operation.held_delivery = delivery;
+  held_back_.push_back(operation);
+  scheduler_.timers().fire_by(*this, scheduler_.now() + kRecallCheck);
+  return true;
+}
+
+void Operations::handle_timer() {
+  if (scheduler_.attachments().is_recalling()) {
+    scheduler_.timers().fire_by(*this, scheduler_.now() + kRecallCheck);
+    return;
+  }
+  while (Operation* operation = held_back_.pop_front()) {
+    report(*operation, operation->held_status, operation->held_delivery);
+    pool_.free(operation);
+  }
+}
+
+inline void Operations::report(Operation& operation, Status status, Delivery delivery) {
   Completion* completion = nullptr;
   if (operation.capturing) {
     completion = std::exchange(capture_, nullptr);
@@ -136,6 +168,12 @@ void Operations::finish_extended(Operation& operation, Status status, Delivery d
     tickets_[static_cast<std::uint32_t>(operation.ticket)] = 0;
   }
   if (operation.owner == Owner::application) [[likely]] {
+    forget(operation);
+    if ((operation.borrowed || operation.kind == OperationKind::flush ||
+         operation.kind == OperationKind::close) &&
+        hold_back(operation, status, delivery)) {
+      return;
+    }
     report(operation, status, delivery);
   } else if (operation.owner == Owner::detached) {
     --detached_;

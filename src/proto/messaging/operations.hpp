@@ -30,7 +30,7 @@ class Canceller {
 };
 
 /// A worker's operations: makes them, names them to peers, times them, and reports their ends.
-class Operations {
+class Operations final : transport::Timer {
  public:
   Operations(const Settings& settings, transport::Scheduler& scheduler, PeerStates& peers,
              Stash& stash, Canceller& canceller, std::uint32_t seed);
@@ -184,6 +184,9 @@ class Operations {
   void clear_deadline(Deadline& deadline);
   void finish_extended(Operation& operation, Status status, Delivery delivery);
   void report(Operation& operation, Status status, Delivery delivery);
+  void forget(Operation& operation);
+  bool hold_back(Operation& operation, Status status, Delivery delivery);
+  void handle_timer() override;
 
   mem::ObjectPool<Operation> pool_;
   mem::FlatQueue<Completion> completions_;
@@ -200,6 +203,8 @@ class Operations {
   mem::BlockPool copies_;
   mem::ObjectPool<Deadline> deadline_pool_;
   mem::List<Deadline> deadlines_;
+  /// Ended, but not yet reported, because a device may still be reading their buffers.
+  OperationQueue held_back_;
   Loss loss_;
   transport::Scheduler& scheduler_;
   PeerStates& peers_;

@@ -39,11 +39,13 @@ template <class Fixed>
                                                            const Fixed& fixed, mem::Bytes header,
                                                            Operation& operation, std::size_t size) {
   const std::size_t before_data = sizeof fixed + header.size();
-  const bool borrow = 2 * size > window.body_limit() && operation.out.is_plain() &&
-                      operation.owner != Operation::Owner::detached;
-  std::byte* space =
-      borrow ? window.append_borrowing(before_data, {operation.out.start() + operation.sent, size})
-             : window.space(before_data + size).data();
+  const mem::Bytes in_place =
+      2 * size > window.body_limit() && operation.owner != Operation::Owner::detached
+          ? operation.out.in_place(operation.sent, size)
+          : mem::Bytes{};
+  const bool borrow = !in_place.empty();
+  std::byte* space = borrow ? window.append_borrowing(before_data, in_place)
+                            : window.space(before_data + size).data();
   if (space == nullptr) [[unlikely]] {
     return Blocked::by_window;
   }

@@ -34,6 +34,13 @@ class AckState {
     }
   }
 
+  /// Counters on different paths say nothing about each other, so the latest arrival is echoed.
+  void note_transmission_on(std::uint8_t path, std::uint32_t counter, Time now) {
+    echo_ = counter;
+    echo_arrived_ = now;
+    echo_paths_ = static_cast<std::uint8_t>(path * wire::kMaxPaths);
+  }
+
   /// A data frame arrived with nothing amiss.
   void owe_for_frame(bool requested, Time now) {
     if (++unacked_frames_ >= kFramesPerAck) {
@@ -56,6 +63,8 @@ class AckState {
   [[nodiscard]] Urgency urgency() const { return urgency_; }
   [[nodiscard]] Time deadline() const { return urgency_ == Urgency::delayed ? deadline_ : kNever; }
   [[nodiscard]] std::uint32_t echo() const { return echo_; }
+  /// For Header::paths, of a frame on path 0.
+  [[nodiscard]] std::uint8_t echo_paths() const { return echo_paths_; }
 
   [[nodiscard]] std::uint16_t echo_delay(Time now) const {
     const auto units =
@@ -71,6 +80,7 @@ class AckState {
   std::uint32_t echo_ = 0;
   std::uint16_t unacked_frames_ = 0;
   Urgency urgency_ = Urgency::none;
+  std::uint8_t echo_paths_ = 0;
 };
 
 }  // namespace tern::transport

@@ -17,22 +17,37 @@ constexpr unsigned kCloseTries = 20;
 
 }  // namespace
 
-[[gnu::flatten]] void Connection::handle_frame(const wire::Frame& frame) {
+[[gnu::flatten]] void Connection::handle_frame(const wire::Frame& frame, const Address& from) {
   const wire::Header& header = frame.header;
   liveness_.heard(now());
   // With nobody waiting for it, a piggybacked ack can be read after the application has replied.
   if (header.type == wire::FrameType::data && !tail_requested_ack_ && !wants_fill_ &&
-      (header.flags & wire::kAckPartial) == 0) {
+      (header.flags & wire::kAckPartial) == 0 && paths_ == nullptr) {
     host_.scheduler.postpone_ack(*this, header);
   } else if (!handle_ack(header, header.type == wire::FrameType::ack ? frame.body : mem::Bytes{},
                          now())) [[unlikely]] {
     return;
   }
-  acks_.note_transmission(header.counter, now());
+  if (paths_ == nullptr && (header.flags & wire::kNoEcho) == 0) [[likely]] {
+    acks_.note_transmission(header.counter, now());
+  } else {
+    note_irregular_arrival(header, from);
+  }
+  if (header.type != wire::FrameType::data || state_ != State::established) {
+    handle_control(frame);
+    return;
+  }
+  (header.flags & wire::kPiece) == 0 ? handle_data(frame) : handle_piece(frame);
+  schedule();
+}
+
+[[gnu::noinline]] void Connection::handle_control(const wire::Frame& frame) {
+  const wire::Header& header = frame.header;
   if (header.type == wire::FrameType::close) [[unlikely]] {
-    host_.send(route_, {.version = identity_.version,
-                        .type = wire::FrameType::reset,
-                        .connection = header.connection});
+    host_.send(answer_route(), {.version = identity_.version,
+                                .type = wire::FrameType::reset,
+                                .connection = header.connection,
+                                .sequence = static_cast<std::uint32_t>(identity_.remote_id)});
     const bool normal =
         mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
     end(normal ? Status::peer_closed : Status::protocol_error);
@@ -43,8 +58,9 @@ constexpr unsigned kCloseTries = 20;
     ++host_.counters.dropped_no_connection;
     return;
   }
-  if (header.type == wire::FrameType::data) {
-    handle_data(frame);
+  if (header.type == wire::FrameType::probe) {
+    // Before another frame takes its place as the echo.
+    send_ack();
   } else if ((header.flags & wire::kAckRequested) != 0) {
     acks_.owe(Urgency::now);
   }
@@ -54,9 +70,12 @@ constexpr unsigned kCloseTries = 20;
 [[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header,
                                                             mem::Bytes ranges, Time arrived) {
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
-  if (effect.valid && sent_.has_in_flight()) {
-    effect = sent_.acknowledge(
-        {header.ack, header.echo, (header.flags & wire::kAckPartial) != 0, ranges});
+  const Ack ack{header.ack, header.echo, (header.flags & wire::kAckPartial) != 0, ranges};
+  if (effect.valid && paths_ != nullptr) [[unlikely]] {
+    effect = acknowledge_on_paths(header, ack);
+  } else if (effect.valid && sent_.has_in_flight()) {
+    EchoEvidence evidence{header.echo};
+    effect = sent_.acknowledge(ack, evidence);
   }
   if (!effect.valid) [[unlikely]] {
     reject();
@@ -72,6 +91,9 @@ constexpr unsigned kCloseTries = 20;
     round_trip_.widen_reordering();
   } else if (effect.needed_resends != 0) [[unlikely]] {
     round_trip_.confirm_loss();
+  }
+  if (mtu_.is_active()) [[unlikely]] {
+    follow_mtu(header);
   }
   if (sent_.has_overtaken()) [[unlikely]] {
     if (sent_.is_stuck(host_.options.settings.peer_timeout)) {
@@ -90,7 +112,7 @@ constexpr unsigned kCloseTries = 20;
 
 void Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
   if (sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown) {
-    round_trip_.sample(arrived - sent_at, Duration(header.ack_delay) * wire::kAckDelayUnitNs);
+    round_trip_.sample(arrived - sent_at, header.held());
   }
 }
 
@@ -124,6 +146,7 @@ void Connection::handle_timer() {
     reject();
     return;
   }
+  held_by_paths_ = false;
   if (drain_limit_ <= now()) {
     abort(Status::close_timed_out);
     return;
@@ -171,7 +194,9 @@ void Connection::handle_probe_timer() {
 }
 
 void Connection::detect_losses() {
-  loss_check_ = sent_.detect_losses(now(), round_trip_.loss_delay());
+  loss_check_ = sent_.detect_losses(now(), [&](const SendFrame& frame) {
+    return round_trip_.loss_delay(paths_ != nullptr ? paths_->round_trip(frame.path) : round_trip_);
+  });
   wake_by(loss_check_);
 }
 
@@ -190,10 +215,12 @@ void Connection::wait_for_answer() {
 }
 
 void Connection::requeue() {
-  if (seal_due_ || sent_.has_sendable() || acks_.urgency() == Urgency::now || prober_.wanted() ||
-      (wants_fill_ && !sent_.is_full())) {
+  const bool may_send = !held_by_paths_;
+  if (seal_due_ || (may_send && sent_.has_sendable()) || acks_.urgency() == Urgency::now ||
+      prober_.wanted() || (wants_fill_ && !sent_.is_full())) {
     move_to(Queue::ready);
-  } else if (sent_.has_unsent() || acks_.urgency() == Urgency::next_turn || wants_ack_) {
+  } else if ((may_send && (sent_.has_unsent() || wants_ack_)) ||
+             acks_.urgency() == Urgency::next_turn) {
     move_to(Queue::deferred);
   } else {
     move_to(Queue::none);
@@ -231,7 +258,9 @@ void Connection::transmit() {
   if (state_ == State::established && wants_fill_ && !sent_.is_full()) {
     // The listener may itself ask for another fill.
     wants_fill_ = false;
-    const bool more = host_.listener.on_writable(slot_, host_.scheduler.batch().room());
+    const bool more = host_.listener.on_writable(
+        slot_,
+        paths_ != nullptr ? host_.scheduler.room() : host_.scheduler.batch(route_.rail).room());
     wants_fill_ |= more;
     seal_due_ = true;
   }
@@ -244,6 +273,9 @@ void Connection::transmit() {
       send_ack();
     }
     send_data();
+    if (paths_ != nullptr && prober_.wanted()) [[unlikely]] {
+      send_path_probes();
+    }
     if (acks_.urgency() == Urgency::now || prober_.wanted()) {
       send_ack();
     }
@@ -258,6 +290,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
   return {.version = identity_.version,
           .type = type,
           .flags = received_.has_gap() ? wire::kAckPartial : std::uint8_t{0},
+          .paths = acks_.echo_paths(),
           .ack_delay = acks_.echo_delay(now()),
           .connection = identity_.outgoing_label(),
           .ack = received_.next(),
@@ -272,19 +305,41 @@ wire::Header Connection::next_header(wire::FrameType type) const {
   wire::Header header = next_header(wire::FrameType::data);
   const std::uint8_t flags = header.flags;
   SendFrame* last_sent = nullptr;
-  while (sent_.has_sendable() && host_.scheduler.batch().room() != 0) {
+  while (sent_.has_sendable()) {
     SendFrame& frame = sent_.next_sendable(last_sent);
     const bool resend = frame.state == SendFrame::State::lost;
     const bool newest = !resend && frame.next == nullptr;
-    const bool request = resend || (newest && (wants_ack_ || sent_.is_full()));
+    bool request = resend || (newest && (wants_ack_ || sent_.is_full()));
+    const Route* route = &route_;
+    if (paths_ != nullptr) [[unlikely]] {
+      const Paths::Choice choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
+      held_by_paths_ = choice.room == Paths::Room::none && !resend;
+      request |= choice.room != Paths::Room::plenty;
+      route = &paths_->route(choice.path);
+      header.set_path(choice.path);
+    }
+    const TransmitBatch& batch = host_.scheduler.batch(route->rail);
+    if (batch.room() == 0 || held_by_paths_) {
+      break;
+    }
     header.flags = request ? flags | wire::kAckRequested : flags;
     header.sequence = frame.sequence;
     header.counter = counter_;
-    if (!host_.send(route_, header, {frame.own(), frame.own_size}, frame.borrowed)) [[unlikely]] {
+    if (resend || frame.size() > mtu_.size() || batch.mapped().may_hold(frame.borrowed))
+        [[unlikely]] {
+      if (!send_irregular(*route, header, frame)) {
+        break;
+      }
+    } else if (!host_.send(*route, header, {frame.own(), frame.own_size}, frame.borrowed))
+        [[unlikely]] {
       break;
     }
+    host_.counters.bytes_copied +=
+        frame.own_size + (frame.attachment == nullptr ? frame.borrowed.size() : 0);
+    if (paths_ != nullptr) [[unlikely]] {
+      paths_->note_sent(frame, header.path(), now());
+    }
     sent_.mark_sent(frame, counter_++, now());
-    host_.counters.retransmits += resend ? 1 : 0;
     tail_requested_ack_ = request;
     wants_ack_ = wants_ack_ && !newest;
     last_sent = &frame;
@@ -297,18 +352,43 @@ wire::Header Connection::next_header(wire::FrameType type) const {
   }
 }
 
+// A resend, a frame that the path has become too narrow for, or one from registered memory. It
+// leaves `counter_` at that of the last frame added.
+[[gnu::noinline]] bool Connection::send_irregular(const Route& route, const wire::Header& header,
+                                                  SendFrame& frame) {
+  const bool resend = frame.state == SendFrame::State::lost;
+  sent_.recall_attachment(frame);
+  bool sent = false;
+  if (frame.size() > mtu_.size()) {
+    sent = host_.send_pieces(route, header, frame, counter_);
+  } else {
+    sent = (!resend && host_.send_attached(route, header, frame)) ||
+           host_.send(route, header, {frame.own(), frame.own_size}, frame.borrowed);
+    if (resend && (identity_.features & wire::kFeatureProbes) != 0) {
+      mtu_.note_loss(frame);
+    }
+  }
+  host_.counters.retransmits += resend && sent ? 1 : 0;
+  return sent;
+}
+
 void Connection::send_ack() {
   std::array<wire::AckRange, wire::kMaxAckRanges> storage;
   const ReceiveWindow::Ranges ranges = received_.ranges(storage);
+  const bool probes = prober_.wanted() && paths_ == nullptr;
+  Route route = answer_route();
+  route.express = !probes && host_.options.rails[route.rail].carrier == Carrier::verbs &&
+                  (identity_.features & wire::kFeatureProbes) != 0;
   wire::Header header = next_header(wire::FrameType::ack);
-  header.flags = static_cast<std::uint8_t>((ranges.complete ? 0 : wire::kAckPartial) |
-                                           (prober_.wanted() ? wire::kAckRequested : 0));
-  if (!host_.send(route_, header, std::as_bytes(ranges.listed))) [[unlikely]] {
+  header.flags = static_cast<std::uint8_t>(
+      (ranges.complete ? 0 : wire::kAckPartial) | (probes ? wire::kAckRequested : 0) |
+      (route.express || paths_ != nullptr ? wire::kNoEcho : 0));
+  if (!host_.send(route, header, std::as_bytes(ranges.listed))) [[unlikely]] {
     return;
   }
   ++host_.counters.acks_sent;
   acks_.settle();
-  if (prober_.wanted()) {
+  if (probes) {
     prober_.mark_sent(counter_, now());
     tail_requested_ack_ = true;
     wait_for_answer();

@@ -9,6 +9,8 @@
 #include "proto/transport/ack_state.hpp"
 #include "proto/transport/host.hpp"
 #include "proto/transport/liveness.hpp"
+#include "proto/transport/mtu_search.hpp"
+#include "proto/transport/paths.hpp"
 #include "proto/transport/prober.hpp"
 #include "proto/transport/receive_window.hpp"
 #include "proto/transport/round_trip.hpp"
@@ -33,6 +35,8 @@ class Connection final : public mem::Hook<>, public Timer {
     /// From the peer's latest challenge.
     std::uint64_t cookie = 0;
     std::uint32_t first_sequence = 0;
+    /// Those in use.
+    std::uint32_t features = 0;
     std::uint8_t version = 0;
     /// The wire versions that the peer offered, if it has.
     std::uint8_t lowest_version = 0;
@@ -47,11 +51,12 @@ class Connection final : public mem::Hook<>, public Timer {
   // The life cycle, in connection_life.cpp.
 
   /// Starts sending hellos.
-  void open(const Address& address, std::uint64_t local_id, std::uint32_t first_number);
+  void open(const Address& address, std::uint8_t rail, std::uint64_t local_id,
+            std::uint32_t first_number);
   /// Takes a challenge or a refusal, or the hello or welcome that completes the handshake.
   void handle_challenge(const wire::Header& header, const wire::Greeting& greeting);
   void handle_refusal(const wire::Greeting& greeting);
-  void establish(const wire::Header& header, const wire::Greeting& greeting);
+  void establish(const wire::Header& header, const wire::Offer& offer);
   void send_welcome();
   /// Refuses new sends, and aborts with `close_timed_out` unless close() follows in time.
   void begin_drain();
@@ -66,7 +71,7 @@ class Connection final : public mem::Hook<>, public Timer {
 
   // The data path, in connection.cpp.
 
-  void handle_frame(const wire::Frame& frame);
+  void handle_frame(const wire::Frame& frame, const Address& from);
   /// False if the ack has ended the connection.
   bool handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived);
   void handle_timer() override;
@@ -129,16 +134,31 @@ class Connection final : public mem::Hook<>, public Timer {
   void reject();
   void sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
+  void handle_control(const wire::Frame& frame);
   void handle_probe_timer();
   void detect_losses();
   void wait_for_answer();
   [[nodiscard]] Duration probe_delay() const;
 
   void send_data();
+  bool send_irregular(const Route& route, const wire::Header& header, SendFrame& frame);
   void send_ack();
   void send_probe_of_state();
   bool send_greeting(wire::FrameType type);
   bool send_close(wire::CloseReason reason);
+
+  // Several paths, and the path MTU, in connection_paths.cpp.
+
+  void open_paths(const wire::RailList& theirs, std::uint16_t flight);
+  [[nodiscard]] const Route& answer_route() const {
+    return paths_ != nullptr ? paths_->answer_route() : route_;
+  }
+  void note_irregular_arrival(const wire::Header& header, const Address& from);
+  SendWindow::AckEffect acknowledge_on_paths(const wire::Header& header, const Ack& ack);
+  void send_path_probes();
+  void send_probe(std::uint8_t path, std::size_t size);
+  void follow_mtu(const wire::Header& header);
+  void handle_piece(const wire::Frame& piece);
 
   SendWindow sent_;
   Host& host_;
@@ -152,13 +172,19 @@ class Connection final : public mem::Hook<>, public Timer {
   bool rejected_ = false;
   /// Whether the last data frame sent asked for its ack.
   bool tail_requested_ack_ = false;
+  /// The best path is full, so nothing is sent until an ack or a timer.
+  bool held_by_paths_ = false;
+  /// That of the handshake, which is also path 0.
   Route route_;
+  /// Null if there is only one.
+  Paths* paths_ = nullptr;
   Identity identity_;
   ReceiveWindow received_;
   AckState acks_;
   RoundTrip round_trip_;
   Prober prober_;
   Liveness liveness_;
+  MtuSearch mtu_;
   Time loss_check_ = kNever;
   Time drain_limit_ = kNever;
 };

@@ -7,14 +7,15 @@
 namespace tern::transport {
 
 Connection::Connection(Host& host, Slot slot)
-    : sent_(host.send_frames, host.options.settings.send_frames),
+    : sent_(host.send_frames, host.options.settings.send_frames, host.scheduler.attachments()),
       host_(host),
       slot_(slot),
       received_(host.bitmaps, static_cast<std::uint32_t>(host.options.settings.window_frames)) {}
 
-void Connection::open(const Address& address, std::uint64_t local_id, std::uint32_t first_number) {
+void Connection::open(const Address& address, std::uint8_t rail, std::uint64_t local_id,
+                      std::uint32_t first_number) {
   state_ = State::connecting;
-  route_ = {.to = address, .from_port = host_.options.port};
+  route_ = {.to = address, .from_port = host_.options.port, .rail = rail};
   identity_ = {.local_id = local_id,
                .first_sequence = first_number,
                .version = host_.options.highest_version};
@@ -45,8 +46,9 @@ void Connection::handle_refusal(const wire::Greeting& greeting) {
   end(greeting.refusal == wire::Refusal::version ? Status::version_mismatch : Status::peer_refused);
 }
 
-void Connection::establish(const wire::Header& header, const wire::Greeting& greeting) {
+void Connection::establish(const wire::Header& header, const wire::Offer& offer) {
   const Options& options = host_.options;
+  const wire::Greeting& greeting = offer.greeting;
   if (header.type == wire::FrameType::welcome) {
     sample_round_trip(header, prober_.take_answer(header.echo), now());
   }
@@ -58,13 +60,21 @@ void Connection::establish(const wire::Header& header, const wire::Greeting& gre
   identity_.version = std::min(options.highest_version, greeting.highest_version);
   route_.single_frames = (greeting.link_flags & wire::kNeedsSingleFrames) != 0;
 
-  const std::size_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
-  const auto flight =
-      std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames);
+  const std::uint16_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
+  const auto flight = static_cast<std::uint16_t>(
+      std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames));
+  mtu_ = MtuSearch(max_frame);
   sent_.restart(identity_.first_sequence,
                 {.body = static_cast<std::uint16_t>(max_frame - wire::kFrameOverhead),
-                 .flight = static_cast<std::uint16_t>(flight),
+                 .flight = flight,
                  .span = greeting.window_frames});
+  identity_.features = options.features & greeting.features;
+  if (identity_.features == wire::kAllFeatures &&
+      (offer.rails.has_several_paths() || list_rails(options.rails).has_several_paths())) {
+    open_paths(offer.rails, flight);
+  } else {
+    identity_.features &= ~wire::kFeaturePaths;
+  }
   received_.restart(header.sequence);
   acks_.restart(header.counter, now());
   liveness_.heard(now());
@@ -78,20 +88,27 @@ void Connection::send_welcome() {
 
 bool Connection::send_greeting(wire::FrameType type) {
   wire::Header header = next_header(type);
-  header.flags = 0;
+  header.flags = header.paths = 0;
   header.connection = identity_.remote_id;
   header.sequence = identity_.first_sequence;
   wire::Greeting greeting = host_.greeting();
   greeting.connection = identity_.local_id;
   greeting.cookie = identity_.cookie;
-  const bool sent = host_.send(route_, header, mem::bytes_of(greeting));
+  const wire::RailList rails = list_rails(host_.options.rails);
+  const bool sent = host_.send(route_, header, mem::bytes_of(greeting), rails.as_extension());
   ++counter_;
   return sent;
 }
 
 bool Connection::send_close(wire::CloseReason reason) {
-  const bool sent = host_.send(route_, next_header(wire::FrameType::close), mem::bytes_of(reason));
-  ++counter_;
+  bool sent = false;
+  for (std::uint8_t path = 0; path < (paths_ != nullptr ? paths_->size() : 1); ++path) {
+    wire::Header header = next_header(wire::FrameType::close);
+    header.set_path(path);
+    sent |=
+        host_.send(paths_ != nullptr ? paths_->route(path) : route_, header, mem::bytes_of(reason));
+    ++counter_;
+  }
   return sent;
 }
 
@@ -153,6 +170,7 @@ void Connection::reject_soon() {
     cause = Status::closed;
   }
   state_ = State::idle;
+  sent_.recall_attachments();
   host_.peers.publish(slot_, cause);
   host_.listener.on_ended(slot_, cause);
 
@@ -161,7 +179,10 @@ void Connection::reject_soon() {
   received_.restart(0);
   acks_ = {};
   prober_ = {};
-  wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
+  if (paths_ != nullptr) {
+    host_.path_sets.give(std::exchange(paths_, nullptr));
+  }
+  held_by_paths_ = wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
   loss_check_ = drain_limit_ = kNever;
   leave_scheduler();
   host_.peers.note_ended(slot_);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
@@ -13,8 +14,11 @@
 #include "mempool/bytes.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/object_pool.hpp"
+#include "proto/transport/rails.hpp"
+#include "proto/transport/reassembly.hpp"
 #include "proto/transport/scheduler.hpp"
 #include "proto/wire/frame.hpp"
+#include "proto/wire/greeting.hpp"
 
 namespace tern::transport {
 
@@ -64,15 +68,20 @@ class Listener {
 
 struct Options {
   Settings settings{};
+  /// What holds for all the rails.
   LinkTraits link{};
+  /// One or more, which outlive the worker.
+  std::span<const Rail> rails{};
   std::uint16_t port = 0;
   std::uint8_t lowest_version = wire::kVersion;
   std::uint8_t highest_version = wire::kVersion;
+  std::uint32_t features = wire::kAllFeatures;
   /// Where a connection's sequence numbers and counters start; at random by default.
   std::optional<std::uint32_t> first_number{};
 };
 
 class PeerTable;
+struct SendFrame;
 
 struct Host {
   Scheduler& scheduler;
@@ -82,6 +91,9 @@ struct Host {
   Options options;
   mem::BlockPool send_frames;
   mem::BlockPool bitmaps;
+  /// For the connections that have several paths.
+  mem::BlockPool path_sets;
+  Reassembly reassembly;
 
   /// What this worker says of itself in a handshake.
   [[nodiscard]] wire::Greeting greeting() const {
@@ -89,6 +101,7 @@ struct Host {
         .lowest_version = options.lowest_version,
         .highest_version = options.highest_version,
         .link_flags = options.link.needs_single_frames ? wire::kNeedsSingleFrames : std::uint8_t{0},
+        .features = options.features,
         .max_frame = options.link.max_frame,
         .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
         .queue_frames = options.link.queue_frames};
@@ -97,8 +110,8 @@ struct Host {
   /// Adds a frame to the batch. False if there was no room or no mbuf.
   [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header,
                                    mem::Bytes first = {}, mem::Bytes second = {}) {
-    std::byte* out =
-        scheduler.batch().add(route, wire::kFrameOverhead + first.size() + second.size());
+    const std::size_t body = first.size() + second.size();
+    std::byte* out = scheduler.batch(route.rail).add(route, wire::kFrameOverhead + body);
     if (out == nullptr) [[unlikely]] {
       return false;
     }
@@ -106,6 +119,13 @@ struct Host {
     ++counters.frames_sent;
     return true;
   }
+
+  /// Like send() for a frame that borrows, but leaves the borrowed bytes where they are. False if
+  /// they have to be copied.
+  bool send_attached(const Route& route, const wire::Header& header, SendFrame& frame);
+  /// Sends a frame's body in pieces, each with the next `counter`.
+  bool send_pieces(const Route& route, wire::Header header, SendFrame& frame,
+                   std::uint32_t& counter);
 };
 
 }  // namespace tern::transport

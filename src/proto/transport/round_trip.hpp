@@ -33,10 +33,11 @@ class RoundTrip {
     return smoothed_ + std::max(4 * variation_, kLeastSlack);
   }
 
-  /// How long after it was sent an overtaken frame counts as lost (RFC 8985).
-  [[nodiscard]] Duration loss_delay() const {
-    const Duration step = std::min(least_, smoothed_) / 4;
-    return latest_ + std::min(step * (1U << reordering_level_), 2 * smoothed_);
+  /// How long after it was sent on `path` an overtaken frame counts as lost (RFC 8985), given the
+  /// reordering seen here.
+  [[nodiscard]] Duration loss_delay(const RoundTrip& path) const {
+    const Duration step = path.least() / 4;
+    return path.latest_ + std::min(step * (1U << reordering_level_), 2 * path.smoothed_);
   }
 
   /// A resent frame had only been reordered.
@@ -53,6 +54,7 @@ class RoundTrip {
     }
   }
 
+  [[nodiscard]] Duration least() const { return std::min(least_, smoothed_); }
   [[nodiscard]] Duration smoothed() const { return smoothed_; }
 
  private:

@@ -28,10 +28,9 @@ namespace tern::transport {
 [[gnu::noinline]] void Scheduler::transmit() {
   // One that still has work goes to the back, and waits for the next call.
   const Connection* last = ready_.back();
-  for (Connection* next = ready_.front(); next != nullptr && !batch_.full();
-       next = ready_.front()) {
+  for (Connection* next = ready_.front(); next != nullptr; next = ready_.front()) {
     next->transmit();
-    if (next == last || batch_.room() == 0) {
+    if (next == last || room() == 0) {
       break;
     }
   }

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
-#include "mempool/datagram.hpp"
+#include "mempool/attachments.hpp"
 #include "mempool/intrusive_list.hpp"
+#include "mempool/transmit_batch.hpp"
 #include "proto/transport/timer_heap.hpp"
 #include "proto/wire/frame.hpp"
 
@@ -17,13 +21,20 @@ class Connection;
 /// to their Transports, transmit().
 class Scheduler {
  public:
-  explicit Scheduler(TransmitBatch& batch) : batch_(batch) {}
+  explicit Scheduler(mem::Attachments& attachments) : attachments_(attachments) {}
+
+  /// Call at set-up for each rail, in order.
+  void add_rail(TransmitBatch& batch) { batches_.at(rails_++) = &batch; }
 
   /// Call at set-up with the most timers there can be.
   void reserve(std::size_t timers) { timers_.reserve(timers); }
 
   /// Sets the time for everything that follows.
   void set_time(Time now) { now_ = now; }
+
+  /// Names the rail that the frames handed in from now on came by.
+  void set_arrival_rail(std::uint8_t rail) { arrival_rail_ = rail; }
+  [[nodiscard]] std::uint8_t arrival_rail() const { return arrival_rail_; }
 
   /// Reads the ack that was put off, if any, and runs the timers that are due.
   void run_timers() {
@@ -45,7 +56,7 @@ class Scheduler {
   /// While this is set, a message that is packed goes into the batch at once.
   void expect_lone_message(bool lone) { lone_message_ = lone; }
 
-  /// Gives ready connections one go each, in turn, while the batch has room.
+  /// Gives ready connections one go each, in turn, while a batch has room.
   void transmit();
 
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
@@ -56,7 +67,17 @@ class Scheduler {
 
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] TimerHeap& timers() { return timers_; }
-  [[nodiscard]] TransmitBatch& batch() const { return batch_; }
+  [[nodiscard]] TransmitBatch& batch(std::uint8_t rail) const { return *batches_[rail]; }
+  [[nodiscard]] mem::Attachments& attachments() const { return attachments_; }
+
+  /// How many more frames of data fit, on all rails together.
+  [[nodiscard]] std::size_t room() const {
+    std::size_t frames = 0;
+    for (const TransmitBatch* batch : std::span(batches_).first(rails_)) {
+      frames += batch->room();
+    }
+    return frames;
+  }
 
  private:
   friend class Connection;
@@ -77,7 +98,10 @@ class Scheduler {
 
   Time now_{};
   bool lone_message_ = false;
-  TransmitBatch& batch_;
+  std::uint8_t rails_ = 0;
+  std::uint8_t arrival_rail_ = 0;
+  std::array<TransmitBatch*, kMaxRails> batches_{};
+  mem::Attachments& attachments_;
   mem::List<Connection> ready_;
   mem::List<Connection> deferred_;
   TimerHeap timers_;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <new>
 #include <span>
+#include <utility>
 
+#include "mempool/attachments.hpp"
 #include "mempool/bytes.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/object_pool.hpp"
@@ -14,22 +17,30 @@ namespace tern::transport {
 
 /// The body of a data frame, kept until it is acknowledged. Its own bytes follow it in its block.
 ///
-/// Every transmission copies the body into a fresh mbuf. So no driver ever shares an mbuf with us,
-/// and bulk data stays in the application's buffer instead of filling the cache with copies.
+/// Every transmission builds a fresh mbuf. So no driver shares a header with us, and bulk data
+/// stays in the application's buffer instead of filling the cache with copies.
 struct SendFrame {
   enum class State : std::uint8_t { unsent, in_flight, overtaken, lost };
 
   SendFrame* next = nullptr;
   /// Sent after the frame's own bytes.
   mem::Bytes borrowed{};
+  /// Set while its first transmission may still be reading `borrowed`.
+  rte_mbuf* attachment = nullptr;
   Time sent_at{};
   std::uint32_t sequence = 0;
   /// Of the latest transmission.
   std::uint32_t counter = 0;
   std::uint16_t own_size = 0;
   State state = State::unsent;
+  /// With several paths: the latest one taken, and the bytes then in flight on it, with these.
+  std::uint8_t path = 0;
+  std::uint32_t queued_bytes = 0;
   std::uint32_t resends = 0;
 
+  [[nodiscard]] std::uint32_t size() const {
+    return static_cast<std::uint32_t>(wire::kFrameOverhead + own_size + borrowed.size());
+  }
   std::byte* own() { return reinterpret_cast<std::byte*>(this + 1); }
 
   static constexpr std::size_t block_bytes(std::size_t max_frame) {
@@ -45,6 +56,20 @@ struct Ack {
   bool partial = false;
   /// Encoded wire::AckRanges.
   mem::Bytes ranges{};
+};
+
+/// What an ack proves about the frames that it leaves out, when all take one path. Paths::Evidence
+/// is the same for several.
+struct EchoEvidence {
+  std::uint32_t echo;
+
+  void note_delivered(const SendFrame& /*frame*/) const {}
+  /// Whether a transmission that left no earlier, by the same way, has arrived.
+  [[nodiscard]] bool overtakes(const SendFrame& frame) const {
+    return !wire::before(echo, frame.counter);
+  }
+  /// No transmission after this one is overtaken.
+  [[nodiscard]] std::uint32_t latest() const { return echo; }
 };
 
 /// The frames that the peer has not acknowledged, in sequence order: those in flight, then those
@@ -65,8 +90,8 @@ class SendWindow {
 
   /// Beyond its reserve, a window takes blocks only while fewer than `shared_frames` are in use.
   /// The pool has that many, and the reserve for each window.
-  SendWindow(mem::BlockPool& blocks, std::size_t shared_frames)
-      : blocks_(&blocks), shared_frames_(shared_frames) {}
+  SendWindow(mem::BlockPool& blocks, std::size_t shared_frames, mem::Attachments& attachments)
+      : blocks_(&blocks), shared_frames_(shared_frames), attachments_(&attachments) {}
 
   /// Drops every frame. With the default limits, nothing can be added afterwards.
   void restart(std::uint32_t first, Limits limits);
@@ -110,10 +135,26 @@ class SendWindow {
   /// Gives the frames up to this one their own copies of what they borrowed.
   void copy_borrowed(std::uint32_t last_sequence);
 
+  /// Asks the links for every buffer that they may still be reading.
+  void recall_attachments();
+  void recall_attachment(SendFrame& frame) {
+    if (frame.attachment != nullptr) {
+      attachments_->recall(std::exchange(frame.attachment, nullptr));
+    }
+  }
+
+  /// For new frames. Those that there are keep their size.
+  void limit_body(std::uint16_t body) {
+    limits_.body = body;
+    seal();
+  }
+  void limit_flight(std::uint16_t flight) { limits_.flight = flight; }
+
   /// Ends packing into the open frame.
   void seal() { room_ = 0; }
 
   [[nodiscard]] std::size_t body_limit() const { return limits_.body; }
+  [[nodiscard]] std::uint32_t frames() const { return count_; }
   [[nodiscard]] bool is_full() const {
     return count_ >= limits_.flight || next_sequence_ - acked_ >= limits_.span ||
            (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
@@ -170,11 +211,16 @@ class SendWindow {
   };
 
   /// Frees what the ack covers, and marks the frames that a later transmission has overtaken.
-  AckEffect acknowledge(const Ack& ack);
+  template <class Evidence>
+  AckEffect acknowledge(const Ack& ack, Evidence& evidence);
 
-  /// Declares lost the overtaken frames sent at least `delay` ago, or longer for a frame that keeps
-  /// being lost. Returns when to look again.
-  Time detect_losses(Time now, Duration delay);
+  /// Declares lost the overtaken frames sent at least `delay(frame)` ago, or longer for a frame
+  /// that keeps being lost. Returns when to look again.
+  template <class Delay>
+  Time detect_losses(Time now, Delay delay);
+
+  /// The path has failed.
+  void declare_path_lost(std::uint8_t path);
 
   /// Whether the oldest frame has gone on being lost, while later ones arrived, for this long.
   [[nodiscard]] bool is_stuck(Duration timeout) const;
@@ -189,7 +235,16 @@ class SendWindow {
     return unsent_ != nullptr ? unsent_->sequence : next_sequence_;
   }
   [[nodiscard]] bool has_valid_ranges(const Ack& ack) const;
-  void acknowledge_beyond_gap(const Ack& ack, AckEffect& effect);
+  template <class Evidence>
+  void release_ranges(const Ack& ack, AckEffect& effect, Evidence& evidence);
+  template <class Evidence>
+  void mark_overtaken(const Ack& ack, const Evidence& evidence);
+  [[nodiscard]] Duration backed_off(Duration delay, const SendFrame& frame) const;
+  void release_attachment(SendFrame& frame) {
+    if (frame.attachment != nullptr) [[unlikely]] {
+      attachments_->release(std::exchange(frame.attachment, nullptr));
+    }
+  }
   void release(SendFrame* previous, const Ack& ack, AckEffect& effect);
   void set_state(SendFrame& frame, SendFrame::State state);
 
@@ -205,6 +260,7 @@ class SendWindow {
   Limits limits_;
   mem::BlockPool* blocks_;
   std::size_t shared_frames_;
+  mem::Attachments* attachments_;
 };
 
 inline bool SendWindow::open_frame() {
@@ -237,6 +293,7 @@ inline void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& 
   if (frame.state != SendFrame::State::in_flight) [[unlikely]] {
     set_state(frame, SendFrame::State::in_flight);
   }
+  release_attachment(frame);
   effect.freed_frames = true;
   link = frame.next;
   if (newest_ == &frame) {
@@ -246,7 +303,8 @@ inline void SendWindow::release(SendFrame* previous, const Ack& ack, AckEffect& 
   blocks_->give(&frame);
 }
 
-inline SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
+template <class Evidence>
+SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack, Evidence& evidence) {
   AckEffect effect;
   effect.valid =
       !wire::before(sent_end(), ack.next) && (ack.ranges.empty() || has_valid_ranges(ack));
@@ -254,13 +312,73 @@ inline SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack) {
     return effect;
   }
   while (oldest_ != nullptr && wire::before(oldest_->sequence, ack.next)) {
+    evidence.note_delivered(*oldest_);
     release(nullptr, ack, effect);
   }
   if (has_in_flight()) {
-    acknowledge_beyond_gap(ack, effect);
+    release_ranges(ack, effect, evidence);
+    mark_overtaken(ack, evidence);
   }
   acked_ = oldest_ != nullptr ? oldest_->sequence : next_sequence_;
   return effect;
+}
+
+// Walks only the holes and the newly acknowledged frames, since those in earlier ranges are gone.
+template <class Evidence>
+void SendWindow::release_ranges(const Ack& ack, AckEffect& effect, Evidence& evidence) {
+  SendFrame* previous = nullptr;
+  SendFrame* frame = oldest_;
+  for (mem::Bytes ranges = ack.ranges; !ranges.empty() && frame != unsent_;) {
+    const auto range = mem::load<wire::AckRange>(ranges.data());
+    const std::uint32_t offset = frame->sequence - ack.next;
+    if (offset >= range.end) {
+      ranges = ranges.subspan(sizeof range);
+    } else if (offset < range.first) {
+      previous = std::exchange(frame, frame->next);
+    } else {
+      evidence.note_delivered(*frame);
+      frame = frame->next;
+      release(previous, ack, effect);
+    }
+  }
+}
+
+// First transmissions are in counter order, so the first one past the evidence ends the walk.
+template <class Evidence>
+void SendWindow::mark_overtaken(const Ack& ack, const Evidence& evidence) {
+  const std::uint32_t listed_end =
+      ack.ranges.empty()
+          ? 1
+          : mem::load<wire::AckRange>(ack.ranges.last(sizeof(wire::AckRange)).data()).end;
+  for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
+    if (frame->sequence - ack.next >= listed_end &&
+        (ack.partial || (frame->resends == 0 && wire::before(evidence.latest(), frame->counter)))) {
+      return;
+    }
+    if (frame->state == SendFrame::State::in_flight && evidence.overtakes(*frame)) {
+      set_state(*frame, SendFrame::State::overtaken);
+      // A device reads frames in the order that it was given them.
+      release_attachment(*frame);
+    }
+  }
+}
+
+template <class Delay>
+Time SendWindow::detect_losses(Time now, Delay delay) {
+  Time look_again = kNever;
+  SendFrame* frame = oldest_;
+  for (unsigned left = overtaken_; left != 0; frame = frame->next) {
+    if (frame->state != SendFrame::State::overtaken) {
+      continue;
+    }
+    --left;
+    if (const Time due = frame->sent_at + backed_off(delay(*frame), *frame); due <= now) {
+      set_state(*frame, SendFrame::State::lost);
+    } else {
+      look_again = std::min(look_again, due);
+    }
+  }
+  return look_again;
 }
 
 }  // namespace tern::transport

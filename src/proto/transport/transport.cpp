@@ -37,13 +37,22 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
            options.settings.send_frames +
                (SendWindow::kReservedFrames * options.settings.max_peers)},
           {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
-           options.settings.max_peers}},
+           options.settings.max_peers},
+          {sizeof(Paths), options.settings.max_peers},
+          Reassembly(options.link.max_frame)},
       connections_(options.settings.max_peers),
       random_(random) {}
 
 Transport::~Transport() {
+  recall_attachments();
   for (Connection& connection : connections_) {
     connection.leave_scheduler();
+  }
+}
+
+void Transport::recall_attachments() {
+  for (Connection& connection : connections_) {
+    connection.window().recall_attachments();
   }
 }
 
@@ -76,7 +85,7 @@ Connection* Transport::find_by_address(const Address& address) const {
   return slot && connections_[*slot].state() != State::idle ? &connections_[*slot] : nullptr;
 }
 
-Connection* Transport::connect(const Address& address) {
+Connection* Transport::connect(const Address& address, std::uint8_t rail) {
   const std::optional<Slot> slot = peers_.find_or_add(address);
   if (!slot) {
     return nullptr;
@@ -88,7 +97,7 @@ Connection* Transport::connect(const Address& address) {
   if (connection.state() == State::idle) {
     const std::uint64_t secret = std::max<std::uint64_t>(random_.next() >> PeerTable::kSlotBits, 1);
     connection.open(
-        address, secret << PeerTable::kSlotBits | *slot,
+        address, rail, secret << PeerTable::kSlotBits | *slot,
         host_.options.first_number.value_or(static_cast<std::uint32_t>(random_.next())));
   }
   return &connection;
@@ -107,8 +116,9 @@ void Transport::handle(const Incoming& datagram) {
   if (connection != nullptr && connection->state() != State::connecting &&
       frame.header.length <= options().link.max_frame &&
       frame.header.version == connection->identity().version &&
-      frame.header.type != FrameType::reset && wire::is_well_formed(frame)) [[likely]] {
-    connection->handle_frame(frame);
+      frame.header.type != FrameType::reset &&
+      wire::is_well_formed(frame, connection->identity().features)) [[likely]] {
+    connection->handle_frame(frame, datagram.from);
   } else {
     handle_irregular(frame, datagram.from);
   }
@@ -122,31 +132,39 @@ void Transport::handle(const Incoming& datagram) {
     return;
   }
   const Connection* named = find_by_label(header.connection);
+  const bool is_open = named != nullptr && named->state() != State::connecting;
   if (header.version < host_.options.lowest_version ||
       header.version > host_.options.highest_version ||
-      (named != nullptr && named->state() != State::connecting &&
-       header.version != named->identity().version)) {
+      (is_open && header.version != named->identity().version)) {
     ++counters.dropped_bad_version;
-  } else if (!wire::is_well_formed(frame) || header.length > options().link.max_frame) {
+  } else if (!wire::is_well_formed(frame,
+                                   is_open ? named->identity().features : options().features) ||
+             header.length > options().link.max_frame) {
     ++counters.dropped_malformed;
   } else if (header.type == FrameType::reset) {
-    // A reset returns the label that we put on a frame, since its sender no longer knows our id.
-    Connection* connection = find_by_address(from);
-    if (connection != nullptr && connection->state() != State::connecting &&
-        connection->identity().outgoing_label() == header.connection) {
-      connection->end(Status::peer_reset);
-    } else {
-      ++counters.dropped_no_connection;
-    }
+    handle_reset(header, from);
   } else {
     ++counters.dropped_no_connection;
     // A frame for a connection that is still opening has only overtaken its welcome.
     if (named == nullptr) {
       host_.send(
-          {from, host_.options.port},
+          route_back(from),
           {.version = header.version, .type = FrameType::reset, .connection = header.connection});
     }
   }
+}
+
+// A reset returns the label that we put on a frame, since its sender may no longer know our id. One
+// that answers a close also has our slot, so that it can come by any rail.
+void Transport::handle_reset(const wire::Header& header, const Address& from) {
+  for (Connection* connection : {find_by_address(from), find_by_slot(header.sequence)}) {
+    if (connection != nullptr && connection->state() != State::connecting &&
+        connection->identity().outgoing_label() == header.connection) {
+      connection->end(Status::peer_reset);
+      return;
+    }
+  }
+  ++host_.counters.dropped_no_connection;
 }
 
 bool Transport::shares_version(const wire::Greeting& greeting) const {
@@ -155,13 +173,14 @@ bool Transport::shares_version(const wire::Greeting& greeting) const {
 }
 
 void Transport::handle_handshake(const wire::Frame& frame, const Address& from) {
-  if (frame.body.size() < sizeof(wire::Greeting)) {
+  const std::optional<wire::Offer> offer = wire::read_offer(frame.body);
+  if (!offer) {
     ++host_.counters.dropped_malformed;
     return;
   }
-  const auto greeting = mem::load<wire::Greeting>(frame.body.data());
+  const wire::Greeting& greeting = offer->greeting;
   if (frame.header.type == FrameType::hello) {
-    handle_hello(frame.header, greeting, from);
+    handle_hello(frame.header, *offer, from);
     return;
   }
   Connection* connection = find_by_id(frame.header.connection);
@@ -174,14 +193,15 @@ void Transport::handle_handshake(const wire::Frame& frame, const Address& from) 
   } else if (frame.header.type == FrameType::refuse) {
     connection->handle_refusal(greeting);
   } else if (shares_version(greeting) && has_usable_limits(greeting)) {
-    connection->establish(frame.header, greeting);
+    connection->establish(frame.header, *offer);
   } else {
     ++host_.counters.dropped_malformed;
   }
 }
 
-void Transport::handle_hello(const wire::Header& header, const wire::Greeting& greeting,
+void Transport::handle_hello(const wire::Header& header, const wire::Offer& offer,
                              const Address& from) {
+  const wire::Greeting& greeting = offer.greeting;
   if (!shares_version(greeting)) {
     ++host_.counters.dropped_bad_version;
     answer_hello(header, greeting, from, wire::Refusal::version);
@@ -207,13 +227,13 @@ void Transport::handle_hello(const wire::Header& header, const wire::Greeting& g
     if (connection != nullptr) {
       connection->end(Status::peer_reset);
     }
-    connection = accepting_ ? connect(from) : nullptr;
+    connection = accepting_ ? connect(from, host_.scheduler.arrival_rail()) : nullptr;
   }
   if (connection == nullptr) {
     answer_hello(header, greeting, from, wire::Refusal::no_room);
     return;
   }
-  connection->establish(header, greeting);
+  connection->establish(header, offer);
   connection->send_welcome();
 }
 
@@ -224,7 +244,7 @@ void Transport::answer_hello(const wire::Header& hello, const wire::Greeting& th
   wire::Greeting ours = host_.greeting();
   ours.refusal = refusal;
   ours.cookie = challenge ? peers_.cookie(from, theirs.connection) : 0;
-  host_.send({from, host_.options.port},
+  host_.send(route_back(from),
              {.version = host_.options.highest_version,
               .type = challenge ? FrameType::challenge : FrameType::refuse,
               .connection = theirs.connection,

@@ -26,7 +26,10 @@ class Transport {
   void handle(const Incoming& datagram);
 
   /// Opens a connection to `address` unless there is one. Null when every slot is held.
-  Connection* connect(const Address& address);
+  Connection* connect(const Address& address, std::uint8_t rail);
+
+  /// Asks the links for every buffer that they may still be reading.
+  void recall_attachments();
 
   /// From now on, hellos from new peers are refused.
   void stop_accepting() { accepting_ = false; }
@@ -39,7 +42,7 @@ class Transport {
   [[nodiscard]] const PeerTable& peers() const { return peers_; }
   [[nodiscard]] const Options& options() const { return host_.options; }
   [[nodiscard]] std::size_t buffers_in_use() const {
-    return host_.send_frames.in_use() + host_.bitmaps.in_use();
+    return host_.send_frames.in_use() + host_.bitmaps.in_use() + host_.path_sets.in_use();
   }
 
  private:
@@ -49,8 +52,11 @@ class Transport {
   [[nodiscard]] Connection* find_by_address(const Address& address) const;
   void handle_irregular(const wire::Frame& frame, const Address& from);
   void handle_handshake(const wire::Frame& frame, const Address& from);
-  void handle_hello(const wire::Header& header, const wire::Greeting& greeting,
-                    const Address& from);
+  void handle_hello(const wire::Header& header, const wire::Offer& offer, const Address& from);
+  void handle_reset(const wire::Header& header, const Address& from);
+  [[nodiscard]] Route route_back(const Address& from) const {
+    return {.to = from, .from_port = options().port, .rail = host_.scheduler.arrival_rail()};
+  }
   void answer_hello(const wire::Header& hello, const wire::Greeting& theirs, const Address& from,
                     wire::Refusal refusal);
   [[nodiscard]] bool shares_version(const wire::Greeting& greeting) const;

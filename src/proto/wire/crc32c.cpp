@@ -18,17 +18,17 @@ constexpr std::size_t kBlock = 256;
   return ~rte_hash_crc(rest.data(), static_cast<std::uint32_t>(rest.size()), crc);
 }
 
-[[gnu::noinline]] std::uint32_t long_crc(mem::Bytes bytes) {
+[[gnu::noinline]] std::uint32_t long_crc(mem::Bytes bytes, std::uint32_t crc) {
   const std::size_t bulk = bytes.size() / kBlock * kBlock;
   auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data()));
-  return finish(bytes.subspan(bulk), crc32_iscsi(data, static_cast<int>(bulk), ~0U));
+  return finish(bytes.subspan(bulk), crc32_iscsi(data, static_cast<int>(bulk), crc));
 }
 
 }  // namespace
 
 // ISA-L is fastest on whole blocks and slow on what is left, where the CRC instruction is quick.
-[[gnu::flatten]] std::uint32_t crc32c(mem::Bytes bytes) {
-  return bytes.size() < kBlock ? finish(bytes, ~0U) : long_crc(bytes);
+[[gnu::flatten]] std::uint32_t crc32c(mem::Bytes bytes, std::uint32_t before) {
+  return bytes.size() < kBlock ? finish(bytes, ~before) : long_crc(bytes, ~before);
 }
 
 }  // namespace tern::wire

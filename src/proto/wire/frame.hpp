@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -33,6 +34,7 @@ enum class FrameType : std::uint8_t {
   ack = 2,
   close = 3,
   reset = 4,
+  probe = 5,
   // The handshake keeps its layout in every version.
   hello = 16,
   challenge = 17,
@@ -48,8 +50,19 @@ constexpr bool is_handshake(FrameType type) {
 inline constexpr std::uint8_t kAckRequested = 0x01;
 /// The sender holds frames beyond those that this frame acknowledges.
 inline constexpr std::uint8_t kAckPartial = 0x02;
-/// The rest are assigned to features that a handshake must first agree on.
-inline constexpr std::uint8_t kKnownFlags = kAckRequested | kAckPartial;
+/// The body is one piece of a data frame that the path can no longer carry whole.
+inline constexpr std::uint8_t kPiece = 0x20;
+/// The frame may have overtaken others, so its counter says nothing about them.
+inline constexpr std::uint8_t kNoEcho = 0x40;
+
+// Features, which both ends of a handshake must offer.
+/// Probe frames, pieces and kNoEcho.
+inline constexpr std::uint32_t kFeatureProbes = 0x01;
+/// Several paths. It needs kFeatureProbes.
+inline constexpr std::uint32_t kFeaturePaths = 0x02;
+inline constexpr std::uint32_t kAllFeatures = kFeatureProbes | kFeaturePaths;
+
+inline constexpr std::size_t kMaxPaths = 16;
 
 inline constexpr unsigned kAckDelayUnitNs = 128;
 inline constexpr std::uint16_t kAckDelayUnknown = 0xffff;
@@ -73,6 +86,13 @@ struct Header {
   std::uint32_t counter = 0;
   /// The latest counter received.
   std::uint32_t echo = 0;
+
+  [[nodiscard]] std::chrono::nanoseconds held() const {
+    return std::chrono::nanoseconds(ack_delay) * kAckDelayUnitNs;
+  }
+  [[nodiscard]] std::uint8_t path() const { return paths % kMaxPaths; }
+  [[nodiscard]] std::uint8_t echo_path() const { return paths / kMaxPaths; }
+  void set_path(std::uint8_t id) { paths = static_cast<std::uint8_t>(paths - path() + id); }
 };
 static_assert(sizeof(Header) == 32);
 
@@ -91,35 +111,21 @@ inline constexpr std::size_t kMaxAckRanges =
     (kSmallestMaxFrame - kFrameOverhead) / sizeof(AckRange);
 inline constexpr std::uint32_t kLargestWindow = 32768;
 
+/// Starts the body of a piece. Every piece but the last has kPieceBytes after this.
+struct PieceHeader {
+  std::uint16_t offset;
+  /// Of the whole frame's body.
+  std::uint16_t total;
+};
+inline constexpr std::size_t kPieceBytes = kSmallestMaxFrame - kFrameOverhead - sizeof(PieceHeader);
+
 /// The body of a close frame.
 enum class CloseReason : std::uint8_t { normal = 0, protocol_error = 1 };
 
-enum class Refusal : std::uint8_t { none = 0, version = 1, no_room = 2 };
-
-inline constexpr std::uint8_t kNeedsSingleFrames = 0x01;
-
-/// The body of every handshake frame. Bytes after it are extensions, and are ignored.
-struct Greeting {
-  std::uint8_t lowest_version = 0;
-  std::uint8_t highest_version = 0;
-  Refusal refusal = Refusal::none;
-  std::uint8_t link_flags = 0;
-  /// Offered; those that both ends offer are in use. None is defined yet.
-  std::uint32_t features = 0;
-  /// The id that the sender wants on frames sent to it.
-  std::uint64_t connection = 0;
-  std::uint64_t cookie = 0;
-  std::uint16_t max_frame = 0;
-  std::uint16_t window_frames = 0;
-  std::uint16_t queue_frames = 0;
-  std::uint16_t reserved = 0;
-};
-static_assert(sizeof(Greeting) == 32);
-
-/// Writes a whole frame, whose body is `first` and then `second`, to `out`.
-[[gnu::always_inline]] inline void encode(std::byte* out, const Header& header, mem::Bytes first,
-                                          mem::Bytes second = {}) {
-  const std::size_t covered = sizeof header + first.size() + second.size();
+/// Writes the start of a frame, whose body is `first` and then `more` bytes, to `out`.
+[[gnu::always_inline]] inline void encode_start(std::byte* out, const Header& header,
+                                                mem::Bytes first, std::size_t more) {
+  const std::size_t covered = sizeof header + first.size() + more;
   // In whole words, which the CRC can read back without a stall.
   using Word = std::uint64_t;
   mem::store(out, Word{header.version} | static_cast<Word>(header.type) << 8U |
@@ -129,6 +135,13 @@ static_assert(sizeof(Greeting) == 32);
   mem::store(out + offsetof(Header, sequence), header.sequence | Word{header.ack} << 32U);
   mem::store(out + offsetof(Header, counter), header.counter | Word{header.echo} << 32U);
   mem::copy(out + sizeof header, first);
+}
+
+/// Writes a whole frame, whose body is `first` and then `second`, to `out`.
+[[gnu::always_inline]] inline void encode(std::byte* out, const Header& header, mem::Bytes first,
+                                          mem::Bytes second = {}) {
+  const std::size_t covered = sizeof header + first.size() + second.size();
+  encode_start(out, header, first, second.size());
   mem::copy(out + sizeof header + first.size(), second);
   mem::store(out + covered, crc32c({out, covered}));
 }
@@ -158,16 +171,26 @@ inline Verdict decode(mem::Bytes datagram, Frame& frame) {
   return Verdict::sound;
 }
 
-/// Whether a frame of an open connection has the flags and the body that its type allows.
-inline bool is_well_formed(const Frame& frame) {
-  if ((frame.header.flags & ~kKnownFlags) != 0 || frame.header.paths != 0) {
-    return false;
+/// Whether a frame of a connection with these features has the flags and the body that its type
+/// allows.
+inline bool is_well_formed(const Frame& frame, std::uint32_t features) {
+  const Header& header = frame.header;
+  const bool probes = (features & kFeatureProbes) != 0;
+  if (const unsigned further = header.flags & ~unsigned{kAckRequested | kAckPartial};
+      (further | header.paths) != 0) [[unlikely]] {
+    const unsigned allowed = header.type == FrameType::data ? kPiece : kNoEcho;
+    if (!probes || (further & ~allowed) != 0 ||
+        (header.paths != 0 && (features & kFeaturePaths) == 0)) {
+      return false;
+    }
   }
-  switch (frame.header.type) {
+  switch (header.type) {
     case FrameType::data:
       return true;
     case FrameType::ack:
       return frame.body.size() % sizeof(AckRange) == 0;
+    case FrameType::probe:
+      return probes;
     case FrameType::close:
       return frame.body.size() == sizeof(CloseReason);
     case FrameType::reset:

@@ -11,7 +11,7 @@
 
 #include "mempool/mbuf.hpp"
 
-namespace tern::lcore {
+namespace tern::mem {
 
 /// An rte_ring of values, with one producer and one consumer. Values cross in full cache lines
 /// that the hardware prefetches, where pointers would each cost a miss.
@@ -21,12 +21,12 @@ class Ring {
 
  public:
   /// `slots` is a power of two; it holds one fewer. Throws Error.
-  explicit Ring(unsigned slots)
-      : ring_(rte_ring_create_elem(mem::unique_name("ring").c_str(), sizeof(T), slots,
-                                   SOCKET_ID_ANY, RING_F_SP_ENQ | RING_F_SC_DEQ),
+  Ring(unsigned slots, int socket)
+      : ring_(rte_ring_create_elem(unique_name("ring").c_str(), sizeof(T), slots, socket,
+                                   RING_F_SP_ENQ | RING_F_SC_DEQ),
               rte_ring_free) {
     if (!ring_) {
-      mem::throw_allocation_failure("a worker's rings");
+      throw_allocation_failure("a ring");
     }
   }
 
@@ -96,4 +96,4 @@ class Ring {
   std::unique_ptr<rte_ring, void (*)(rte_ring*)> ring_;
 };
 
-}  // namespace tern::lcore
+}  // namespace tern::mem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace tern::link {
+
+/// How a port's driver differs from a PCI NIC's, beyond what it says of itself.
+struct Driver {
+  /// How it sends a segment that points outside its pools.
+  enum class Reach : std::uint8_t { none, by_copy, dpdk_memory, mapped_memory };
+
+  std::string name{};
+  /// Its device arguments.
+  std::string args{};
+  /// The offloads of a virtual device are only slower software.
+  bool is_virtual = false;
+  Reach reach = Reach::mapped_memory;
+  /// Fewer bytes than this are quicker to copy than to attach.
+  std::size_t attach_from = 1024;
+  bool polls_by_system_call = false;
+  /// It sees a kernel's segmentation-offload batch uncut.
+  bool needs_single_frames = false;
+  /// The size of its receive ring, if it ignores the descriptor count.
+  std::uint16_t fixed_ring = 0;
+  /// It holds on to its first pools, so it can be set up only once.
+  bool keeps_pools = false;
+  /// Its pools must be unbroken arrays, with this much more room in each mbuf.
+  std::uint16_t umem_headroom = 0;
+  /// What to try when it cannot be set up.
+  std::string remedy{};
+
+  static Driver of(std::uint16_t port);
+};
+
+}  // namespace tern::link

@@ -1,0 +1,228 @@
+#include "pmd_glue/verbs/verbs_link.hpp"
+
+#include <netinet/ip.h>
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include <tern/status.hpp>
+
+#include "pmd_glue/ip.hpp"
+#include "pmd_glue/verbs/queue_pair.hpp"
+#include "pmd_glue/waiting_frames.hpp"
+
+namespace tern::link::verbs {
+namespace {
+
+constexpr QueuePair::Depths kDataDepths{.sends = 512, .receives = 1024};
+constexpr QueuePair::Depths kControlDepths{.sends = 64, .receives = 256};
+constexpr unsigned kMbufs = 4095;
+constexpr std::size_t kSpareEntries = 64;
+constexpr std::size_t kAttachFrom = 900;
+constexpr Duration kHealthCheck = std::chrono::milliseconds(100);
+
+// On InfiniBand a datagram starts with its sender's IP address.
+std::uint16_t header_bytes(const Device& device) {
+  return device.is_roce() ? 0 : sizeof(Ip);
+}
+
+// RoCE v2 over IPv4 puts the IP header in the GRH's last 20 bytes. Otherwise a GID is the address.
+Ip sender_in(const std::byte* grh, bool ipv4) {
+  const Address by_gid{mem::load<Ip>(grh + offsetof(ibv_grh, sgid))};
+  const auto header = mem::load<iphdr>(grh + kGrhBytes - sizeof(iphdr));
+  return ipv4 && header.version == IPVERSION && header.protocol == IPPROTO_UDP
+             ? Address::from_ipv4(header.saddr, 0).ip
+             : by_gid.ip;
+}
+
+/// A queue pair for data, and a short one on which acks never wait behind it. The immediate data
+/// of a datagram has the two workers' ports.
+class VerbsQueue final : public Queue {
+ public:
+  VerbsQueue(const Device& device, std::uint8_t dscp, std::size_t peers, Counters& counters)
+      : device_(device),
+        counters_(counters),
+        pool_(device, kMbufs),
+        directory_(device, dscp, peers),
+        unresolved_(counters),
+        data_(std::in_place, device, pool_, kDataDepths, counters),
+        control_(std::in_place, device, pool_, kControlDepths, counters) {
+    received_.reserve(2 * QueuePair::kBurst);
+    datagrams_.reserve(2 * QueuePair::kBurst);
+  }
+
+  std::uint16_t bind(std::uint16_t port) override { return directory_.listen(port); }
+  void unbind(std::uint16_t port) override { directory_.stop_listening(port); }
+  [[nodiscard]] const mem::MbufPool& pool() const override { return pool_.pool; }
+
+  std::span<const Incoming> receive(Time now) override {
+    received_.clear();
+    datagrams_.clear();
+    if (now >= next_check_ || (is_up() && (data_->has_failed() || control_->has_failed())))
+        [[unlikely]] {
+      check_health(now);
+    }
+    if (!data_ || !control_) [[unlikely]] {
+      return {};
+    }
+    directory_.poll({data_->number(), control_->number()}, now);
+    if (!unresolved_.empty()) [[unlikely]] {
+      unresolved_.retry(now, [&](Outgoing& outgoing) { return send(outgoing, now) == Sent::yes; });
+      post();
+    }
+    control_->poll(received_);
+    data_->poll(received_);
+    for (const QueuePair::Received& received : received_) {
+      accept(received);
+    }
+    return datagrams_;
+  }
+
+  std::size_t transmit(std::span<Outgoing> frames, Time now) override {
+    if (!data_ || !control_) [[unlikely]] {
+      return 0;
+    }
+    std::size_t taken = 0;
+    bool data_waits = false;
+    for (Outgoing& outgoing : frames) {
+      const Sent sent = data_waits && !outgoing.route.express ? Sent::no_room : send(outgoing, now);
+      if (sent == Sent::no_room) {
+        data_waits |= !outgoing.route.express;
+        continue;
+      }
+      if (sent == Sent::not_found) {
+        unresolved_.add(outgoing, now);
+      }
+      std::rotate(&frames[taken++], &outgoing, &outgoing + 1);
+    }
+    post();
+    return taken;
+  }
+
+ private:
+  enum class Sent : std::uint8_t { yes, no_room, not_found };
+
+  // A queue pair that keeps failing is replaced only at each check.
+  [[nodiscard]] bool is_up() const { return data_ && control_ && !just_replaced_; }
+
+  Sent send(Outgoing& outgoing, Time now) {
+    const Route& route = outgoing.route;
+    QueuePair& pair = route.express ? *control_ : *data_;
+    if (!pair.has_room()) {
+      return Sent::no_room;
+    }
+    const Destination* to = directory_.find(route.to, !route.express, now);
+    if (to == nullptr) {
+      return Sent::not_found;
+    }
+    if (!device_.is_roce()) {
+      mem::store(outgoing.frame.prepend(sizeof(Ip)), device_.address().ip);
+    }
+    pair.add(std::move(outgoing.frame), *to, route.express ? to->numbers.control : to->numbers.data,
+             std::uint32_t{route.from_port} << 16U | route.to.port);
+    return Sent::yes;
+  }
+
+  void post() {
+    control_->post();
+    data_->post();
+  }
+
+  void accept(const QueuePair::Received& received) {
+    const mem::Bytes bytes = received.datagram.bytes();
+    if (device_.is_roce() ? !received.has_grh : bytes.size() < sizeof(Ip)) [[unlikely]] {
+      ++counters_.link_dropped_malformed;
+      return;
+    }
+    const Address from{device_.is_roce()
+                           ? sender_in(bytes.data() - kGrhBytes, device_.address().is_ipv4())
+                           : mem::load<Ip>(bytes.data()),
+                       static_cast<std::uint16_t>(received.immediate >> 16U)};
+    directory_.note_heard(from, received.from_queue_pair);
+    datagrams_.push_back({bytes.subspan(header_bytes(device_)), from,
+                          static_cast<std::uint16_t>(received.immediate), received.datagram.get()});
+  }
+
+  void check_health(Time now) {
+    next_check_ = now + kHealthCheck;
+    just_replaced_ = false;
+    const bool had_carrier = std::exchange(has_carrier_, device_.has_carrier());
+    counters_.link_downs += had_carrier && !has_carrier_ ? 1 : 0;
+    replace_if_failed(data_, kDataDepths);
+    replace_if_failed(control_, kControlDepths);
+  }
+
+  // A new one, rather than a reset, works whatever went wrong. Peers notice its new number.
+  void replace_if_failed(std::optional<QueuePair>& pair, QueuePair::Depths depths) {
+    if (pair && (pair->check_state(), !pair->has_failed())) {
+      return;
+    }
+    just_replaced_ = true;
+    try {
+      pair.emplace(device_, pool_, depths, counters_);
+      ++counters_.link_resets;
+    } catch (const Error&) {
+      ++counters_.link_dropped_send_error;
+    }
+  }
+
+  const Device& device_;
+  Counters& counters_;
+  RegisteredPool pool_;
+  Directory directory_;
+  WaitingFrames unresolved_;
+  /// Empty while the device cannot make one.
+  std::optional<QueuePair> data_;
+  std::optional<QueuePair> control_;
+  std::vector<QueuePair::Received> received_;
+  std::vector<Incoming> datagrams_;
+  Time next_check_{};
+  bool has_carrier_ = true;
+  bool just_replaced_ = false;
+};
+
+class VerbsLink final : public Link {
+ public:
+  VerbsLink(const Address& address, std::uint8_t dscp, std::size_t peers)
+      : device_(address), dscp_(dscp), peers_(peers) {
+    mapped.set_threshold(kAttachFrom);
+  }
+
+  [[nodiscard]] Shape shape() const override {
+    return {.address = device_.address(),
+            .traits = {static_cast<std::uint16_t>(device_.mtu() - header_bytes(device_)),
+                       kDataDepths.receives},
+            .burst = QueuePair::kBurst,
+            .header_bytes = header_bytes(device_),
+            .carrier = Carrier::verbs,
+            .socket = device_.socket()};
+  }
+
+  std::unique_ptr<Queue> open_queue(Counters& counters) override {
+    return std::make_unique<VerbsQueue>(device_, dscp_, peers_, counters);
+  }
+
+  std::unique_ptr<Mapping> map(mem::Bytes memory) override { return device_.map(memory, false); }
+
+ private:
+  Device device_;
+  std::uint8_t dscp_;
+  std::size_t peers_;
+};
+
+}  // namespace
+}  // namespace tern::link::verbs
+
+namespace tern::link {
+
+std::unique_ptr<Link> open_verbs_link(std::string_view ip, OptionList& options,
+                                      const Settings& settings) {
+  const Address address = require_ip(ip, options);
+  const std::uint8_t dscp = take_dscp(options);
+  options.finish();
+  return std::make_unique<verbs::VerbsLink>(address, dscp,
+                                            settings.max_peers + verbs::kSpareEntries);
+}
+
+}  // namespace tern::link

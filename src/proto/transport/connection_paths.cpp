@@ -1,0 +1,106 @@
+// How a connection uses several paths, and follows the path MTU.
+#include <array>
+#include <new>
+
+#include "proto/transport/connection.hpp"
+
+namespace tern::transport {
+namespace {
+
+constexpr std::array<std::byte, wire::kLargestFrame> kPadding{};
+
+}  // namespace
+
+void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) {
+  const std::span<const Rail> rails = host_.options.rails;
+  paths_ = new (host_.path_sets.take())
+      Paths(pair_rails(route_, rails, theirs), rails, flight, round_trip_);
+}
+
+[[gnu::noinline]] void Connection::note_irregular_arrival(const wire::Header& header,
+                                                          const Address& from) {
+  if ((header.flags & wire::kNoEcho) == 0) {
+    acks_.note_transmission_on(header.path(), header.counter, now());
+    paths_->note_arrival(header.path(), from, host_.scheduler.arrival_rail());
+  }
+}
+
+[[gnu::noinline]] SendWindow::AckEffect Connection::acknowledge_on_paths(const wire::Header& header,
+                                                                         const Ack& ack) {
+  if (header.echo_path() >= paths_->size()) {
+    return {.valid = false};
+  }
+  Paths::Evidence evidence(*paths_, header, now());
+  SendWindow::AckEffect effect = sent_.acknowledge(ack, evidence);
+  if (!effect.valid || state_ != State::established) {
+    return effect;
+  }
+  held_by_paths_ = false;
+  const Paths::Evidence::Result result = evidence.finish();
+  if (result.probe_sent_at != kNever) {
+    prober_.reset_backoff();
+    effect.echo_sent_at = result.probe_sent_at;
+  }
+  host_.counters.paths_up += result.path_came_up ? 1 : 0;
+  for (std::uint8_t path = 0; path < paths_->size(); ++path) {
+    const Paths::Need need = paths_->check(path, mtu_.size(), now());
+    if (need == Paths::Need::resend_its_frames) {
+      sent_.declare_path_lost(path);
+      ++host_.counters.paths_down;
+    } else if (need != Paths::Need::nothing) {
+      send_probe(path, need == Paths::Need::full_probe ? mtu_.size() : wire::kFrameOverhead);
+    }
+  }
+  sent_.limit_flight(paths_->flight());
+  return effect;
+}
+
+// A tail probe or a keepalive takes every path, since any may be the one that works.
+[[gnu::noinline]] void Connection::send_path_probes() {
+  prober_.mark_sent(counter_, now());
+  for (std::uint8_t path = 0; path < paths_->size(); ++path) {
+    send_probe(path, paths_->is_up(path) ? wire::kFrameOverhead : mtu_.size());
+  }
+  tail_requested_ack_ = true;
+  wait_for_answer();
+}
+
+// One that finds no room counts as lost.
+void Connection::send_probe(std::uint8_t path, std::size_t size) {
+  wire::Header header = next_header(wire::FrameType::probe);
+  header.set_path(path);
+  host_.send(paths_ != nullptr ? paths_->route(path) : route_, header,
+             std::span(kPadding).first(size - wire::kFrameOverhead));
+  if (paths_ != nullptr) {
+    paths_->note_probe(path, counter_, static_cast<std::uint32_t>(size), now());
+  }
+  ++host_.counters.path_probes;
+  ++counter_;
+}
+
+[[gnu::noinline]] void Connection::follow_mtu(const wire::Header& header) {
+  const std::uint16_t before = mtu_.size();
+  mtu_.note_echo(header.echo_path(), header.echo, now());
+  if (mtu_.size() != before) {
+    host_.counters.mtu_reductions += mtu_.size() < before ? 1U : 0U;
+    sent_.limit_body(static_cast<std::uint16_t>(mtu_.size() - wire::kFrameOverhead));
+  }
+  if (const std::uint16_t size = mtu_.probe_due(); size != 0) {
+    mtu_.mark_sent(counter_);
+    send_probe(mtu_.path(), size);
+    send_probe(mtu_.path(), wire::kFrameOverhead);
+  }
+}
+
+[[gnu::noinline]] void Connection::handle_piece(const wire::Frame& piece) {
+  const std::optional<mem::Bytes> body = host_.reassembly.add(piece, now());
+  if (!body) {
+    reject();
+  } else if (!body->empty()) {
+    handle_data({piece.header, *body});
+  } else if ((piece.header.flags & wire::kAckRequested) != 0) {
+    ack_now();
+  }
+}
+
+}  // namespace tern::transport

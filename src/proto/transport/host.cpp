@@ -1,0 +1,58 @@
+// The ways of sending a data frame other than as one copy.
+#include "proto/transport/host.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "proto/transport/send_window.hpp"
+
+namespace tern::transport {
+
+bool Host::send_attached(const Route& route, const wire::Header& header, SendFrame& frame) {
+  TransmitBatch& batch = scheduler.batch(route.rail);
+  const mem::DeviceMemory* memory = batch.mapped().find(frame.borrowed);
+  mem::Mbuf head = memory != nullptr ? batch.allocate() : mem::Mbuf();
+  if (!head) {
+    return false;
+  }
+  head.resize(sizeof header + frame.own_size);
+  wire::encode_start(head.data(), header, {frame.own(), frame.own_size}, frame.borrowed.size());
+  const std::uint32_t crc = wire::crc32c(frame.borrowed, wire::crc32c(head.bytes()));
+  auto [segments, attachment] =
+      scheduler.attachments().attach(batch.pool(), *memory, frame.borrowed, mem::bytes_of(crc));
+  if (!segments) {
+    return false;
+  }
+  head.append(std::move(segments));
+  batch.add({std::move(head), route});
+  frame.attachment = attachment;
+  ++counters.frames_sent;
+  counters.bytes_attached += frame.borrowed.size();
+  return true;
+}
+
+bool Host::send_pieces(const Route& route, wire::Header header, SendFrame& frame,
+                       std::uint32_t& counter) {
+  // The frame's block has room for what it borrows.
+  mem::copy(frame.own() + frame.own_size, frame.borrowed);
+  const mem::Bytes body(frame.own(), frame.own_size + frame.borrowed.size());
+  const auto flags = static_cast<std::uint8_t>(header.flags | wire::kPiece);
+  const std::size_t pieces = (body.size() + wire::kPieceBytes - 1) / wire::kPieceBytes;
+  for (std::size_t i = 0;; ++i, ++counter) {
+    // Each resend starts with another, in case a short queue always drops the end of the burst.
+    const std::size_t offset = (i + frame.resends) % pieces * wire::kPieceBytes;
+    const mem::Bytes bytes =
+        body.subspan(offset, std::min(wire::kPieceBytes, body.size() - offset));
+    const bool last = i + 1 == pieces;
+    const wire::PieceHeader piece{static_cast<std::uint16_t>(offset),
+                                  static_cast<std::uint16_t>(body.size())};
+    header.flags = last ? flags : flags & ~wire::kAckRequested;
+    header.counter = counter;
+    const bool sent = send(route, header, mem::bytes_of(piece), bytes);
+    if (!sent || last) {
+      return sent;
+    }
+  }
+}
+
+}  // namespace tern::transport

@@ -1,0 +1,128 @@
+"""Soft-RoCE and PCI NICs. scripts/test-devices runs this inside scripts/guest."""
+
+import time
+from pathlib import Path
+
+import pytest
+from conftest import EAL, FULL, Capture, End, Pair, copy, listen, measure, run
+
+HUGEPAGES = ["--in-memory", "--log-level=*:error"]
+NICS = ["0000:00:02.0", "0000:00:03.0"]
+VERBS = [End("verbs:198.18.0.1"), End("verbs:198.18.0.2")]
+
+
+def nic(index, options):
+    return End(f"ethdev:{NICS[index]},{options}", eal=[*HUGEPAGES, "-a", NICS[index]])
+
+
+def both_nics(options="", network="192.0.2.{}/24"):
+    links = [f"ethdev:{name},ip={network.format(i + 1)}{options}" for i, name in enumerate(NICS)]
+    return Pair(links, HUGEPAGES, attaches="heap,mbufs")
+
+
+def ip(command):
+    return run("ip", *command.split())
+
+
+@pytest.fixture
+def small_file(scratch):
+    path = scratch / "input"
+    path.write_bytes(bytes(range(251)) * 1200)
+    return path
+
+
+def test_the_suites_pass_on_verbs():
+    Pair([end.link for end in VERBS], EAL, attaches="heap,mbufs").run_suites()
+
+
+def test_verbs_work_over_ipv6_with_the_largest_mtu_and_hugepages():
+    ip("link set roce mtu 9000")
+    try:
+        pair = Pair(["verbs:2001:db8:f::1,dscp=26", "verbs:2001:db8:f::2"],
+                    [*HUGEPAGES, "--no-pci"], attaches="heap,mbufs")
+        pair.run_suites() if FULL else pair.run("links", "*EverySize*")
+    finally:
+        ip("link set roce mtu 1500")
+
+
+def test_two_processes_find_each_other_over_verbs(start):
+    engines = ["--set", "engines=2", "--faults", "loss=0.01"]
+    measure(start, VERBS, "bw", "--size", "100K", "--peers", "3", "--seconds", "0.5", *engines,
+            server_args=engines)
+
+
+def test_the_memlock_limit_is_named(start):
+    limited = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"]
+    listener = listen(start, End(VERBS[0].link, prefix=limited))
+    listener.finish(1)
+    assert "the memlock limit is 64 KiB: raise it with `ulimit -l unlimited`" in listener.stderr
+
+
+def test_unusable_verbs_devices_are_refused(start):
+    ip("link set roce mtu 1000")
+    try:
+        for link, message in [(VERBS[0].link, "raise its interface's MTU"),
+                              ("verbs:198.18.0.9", "no RDMA device has this address")]:
+            listener = listen(start, End(link))
+            listener.finish(1)
+            assert message in listener.stderr
+    finally:
+        ip("link set roce mtu 1500")
+
+
+def test_the_suites_pass_on_e1000():
+    both_nics().run_suites()
+
+
+def test_e1000_carries_jumbo_frames_over_ipv6_on_a_vlan():
+    pair = both_nics(",mtu=9000,vlan=7", "2001:db8::{}/64")
+    pair.run_suites() if FULL else pair.run("links", "*EverySize*:*OnlyRegistered*inline")
+
+
+def test_the_kernel_and_tshark_accept_e1000_frames_with_and_without_offloads(start, small_file):
+    ip("link add tagged link wire up type vlan id 7")
+    try:
+        ip("address add 192.0.2.9/24 dev tagged")
+        ip("address add 2001:db8::9/64 dev tagged nodad")
+        capture = Capture(start, [], "wire", small_file.parent)
+        for own, kernel in [("192.0.2.1/24", "192.0.2.9"), ("2001:db8::1/64", "2001:db8::9")]:
+            for offloads in ("on", "off"):
+                ours = nic(0, f"ip={own},vlan=7,mtu=9000,dscp=46,offloads={offloads}")
+                copy(start, (End(f"udp:{kernel},mtu=9000"), ours), small_file)
+        frames = capture.frames("ip.src", "ipv6.src", "vlan.id", "frame.len")
+    finally:
+        ip("link delete tagged")
+    ours = [each for each in frames if each["ip.src"] + each["ipv6.src"] in
+            ("192.0.2.1", "2001:db8::1")]
+    assert {(each["vlan.id"], each["wrong"]) for each in ours} == {("7", "")}
+    assert sum(each["frame.len"] == "9018" for each in ours) >= 4 * 30
+
+
+def test_a_transfer_outlives_a_pulled_cable(start):
+    def received():
+        return int(Path("/sys/class/net/wire/statistics/rx_bytes").read_text())
+
+    def pull_and_replace():
+        enough, deadline = received() + 500_000, time.monotonic() + 60
+        while received() < enough:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        for state in ("off", "on"):
+            Path("/dev/ttyS1").write_text(f"set_link nic0 {state}\n")
+            time.sleep(1.5)
+
+    ip("address add 192.0.2.9/24 dev wire")
+    try:
+        report = measure(start, (End("udp:192.0.2.9"), nic(0, "ip=192.0.2.1/24")), "bw", "--size",
+                         "100K", "--seconds", "5", meanwhile=pull_and_replace)
+    finally:
+        ip("address flush dev wire")
+    assert report["counters"]["link_downs"] == 1
+
+
+def test_rte_flow_steers_each_port_to_its_engine(start, new_host):
+    host = new_host()
+    host.run("ip tuntap add wire mode tap multi_queue")
+    ends = host.kernel("192.0.2.2/24"), host.dpdk("192.0.2.1/24", "tap")
+    report = measure(start, ends, "rate", "--peers", "8", "--seconds", "0.5", "--set", "engines=2")
+    assert report["counters"]["link_hand_offs"] == 0
