@@ -27,7 +27,7 @@ test_support = declare_dependency(
     'api/two_workers.cpp',
     'support/main.cpp',
     'support/wires.cpp',
-    dependencies: [tern_dep, dependency('gmock', include_type: 'system')],
+    dependencies: [tern_dep, dpdk, dependency('gmock', include_type: 'system')],
     override_options: quick_build,
   ),
   dependencies: [simulator, dependency('gmock', include_type: 'system'), compiler.find_library('rapidcheck')],

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 
 #include "cat/transfer.hpp"
 #include "common/tool.hpp"
@@ -21,8 +20,6 @@ int main(int argc, char** argv) try {
     if (listen == peer.has_value()) {
       apps::usage_error("give either --listen or --peer IP[:PORT]");
     }
-    // A closed pipe is then an error that the sender can be told of.
-    std::ignore = std::signal(SIGPIPE, SIG_IGN);
     apps::require_open(listen ? STDOUT_FILENO : STDIN_FILENO);
     tool.start_eal();
     Context context(tool.config());

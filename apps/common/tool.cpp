@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 namespace tern::apps {
@@ -100,6 +101,8 @@ void Tool::start_eal(bool for_engine) {
       open("/dev/null", O_RDWR);
     }
   }
+  // A closed pipe is an error to report, and virtio-user writes to a vhost end that may have gone.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
   if (eal_args_.empty()) {
     eal_.emplace(
         Eal::default_args(for_engine ? 1 + static_cast<unsigned>(config_.settings.engines) : 1));

@@ -23,7 +23,7 @@ class Client {
   Client(Context& context, const Address& server, const Trial& trial, Server* local_server)
       : trial_(trial), local_server_(local_server) {
     for (std::size_t i = 0; i < trial.peers; ++i) {
-      flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial.plan);
+      flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial.plan, trial.zero_copy);
     }
     settle();
   }
@@ -31,6 +31,7 @@ class Client {
   Result run(BareLink* bare) {
     run_for(std::min(trial_.duration / 5, kLongestWarmUp));
     Result result = bare != nullptr ? run_beside(*bare) : run_for(trial_.duration);
+    result.counters = flows_.front().counters();
     std::uint64_t server_retransmits = 0;
     for (Flow& flow : flows_) {
       result.sent += flow.sent();

@@ -15,6 +15,7 @@ struct Trial {
   /// Client workers, each with a window of its own.
   std::size_t peers = 1;
   std::uint16_t port = 0;
+  bool zero_copy = false;
 };
 
 /// The bare link, measured between two of Tern's rounds.
@@ -35,6 +36,8 @@ struct Result {
   std::uint64_t delivered = 0;
   std::uint64_t corrupt = 0;
   std::uint64_t retransmits = 0;
+  /// Of the first client worker.
+  Counters counters;
 
   /// With a bare link: the headline figure of each round, and the baselines around them.
   std::vector<double> rounds;

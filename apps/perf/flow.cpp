@@ -11,7 +11,8 @@ namespace tern::perf {
 
 using apps::require;
 
-Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan)
+Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan,
+           bool registers)
     : plan_(plan),
       outgoing_(plan, plan.size, plan.window),
       answers_(plan, plan.answer_size(), plan.window),
@@ -29,6 +30,17 @@ Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Pl
     require(worker_, worker_.receive({server_, kGoneTag}), server_);
   }
   request(Request::Kind::start);
+  if (registers && plan.size != 0) {
+    context.register_memory(outgoing_.all());
+    registry_ = &context;
+  }
+}
+
+Flow::~Flow() {
+  worker_.close(CloseMode::force);
+  if (registry_ != nullptr) {
+    registry_->deregister_memory(outgoing_.all());
+  }
 }
 
 void Flow::request(Request::Kind kind) {

@@ -14,9 +14,10 @@ namespace tern::perf {
 /// is_waiting() turns false. Every failure throws.
 class Flow {
  public:
-  /// Also orders the server to start.
-  Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan);
-  ~Flow() { worker_.close(CloseMode::force); }
+  /// Also orders the server to start. If it `registers`, it sends from registered memory.
+  Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan,
+       bool registers);
+  ~Flow();
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
 
@@ -58,6 +59,8 @@ class Flow {
   void follow(const Started& started);
 
   Plan plan_;
+  /// Null unless `outgoing_` is registered with it.
+  Context* registry_ = nullptr;
   Buffers outgoing_;
   Buffers answers_;
   Report report_;

@@ -68,6 +68,7 @@ class PerfTool {
         ->capture_default_str()
         ->check(CLI::Range(1, 4096));
     command.add_flag("--verify", verify_, "Check every byte of every message, and their order");
+    command.add_flag("--zero-copy", trial_.zero_copy, "Send from registered memory");
     command.add_flag("--json", json_, "Print one JSON object");
     command.callback([this, test] { action_ = [this, test] { measure(test); }; });
   }

@@ -38,6 +38,9 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
     json["mmsg_per_s"] = headline(Test::rate, plan.size, result);
     json["gbit_per_s"] = headline(Test::bw, plan.size, result);
   }
+  for (const CounterField& field : counter_fields()) {
+    json["counters"][std::string(field.name)] = result.counters.*field.value;
+  }
   if (!result.rounds.empty()) {
     json["rounds"] = result.rounds;
     for (const Baseline& baseline : result.baselines) {
@@ -64,6 +67,10 @@ void print_text(const Trial& trial, const Result& result, Mode mode, const std::
                                 "Gb/s with copy and CRC"};
     fmt::print("bare link, median: {:.3f} {}\n", median_baseline(result),
                kUnits.at(static_cast<std::size_t>(plan.test)));
+  }
+  if (trial.zero_copy) {
+    fmt::print("bytes attached {}, copied {}\n", result.counters.bytes_attached,
+               result.counters.bytes_copied);
   }
   fmt::print("sent {}, delivered {}, corrupt {}, frames resent {}\n", result.sent, result.delivered,
              plan.verify != 0 ? std::to_string(result.corrupt) : "not checked", result.retransmits);

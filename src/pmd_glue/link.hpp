@@ -53,10 +53,11 @@ struct Mapping {
   mem::DeviceMemory memory;
 };
 
+inline constexpr unsigned kSteeredBits = 6;
+
 /// The engine, of `engines`, whose workers may have this port. NICs can steer by it.
 constexpr std::size_t home_of(std::uint16_t port, std::size_t engines) {
-  constexpr unsigned kSteeredValues = 64;
-  return port % kSteeredValues % engines;
+  return port % (1U << kSteeredBits) % engines;
 }
 
 /// An open device, or an address of the kernel's.

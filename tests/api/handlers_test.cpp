@@ -60,7 +60,7 @@ TEST_P(Handlers, KeptDataLastsUntilItIsReleased) {
   std::vector<std::pair<Loan, std::span<const std::byte>>> kept;
   std::size_t seen = 0;
   auto handler = [&](Arrival& arrival) {
-    EXPECT_TRUE(std::ranges::equal(arrival.data, pattern(1000, seen++)));
+    EXPECT_TRUE(std::ranges::equal(arrival.data, pattern(900, seen++)));
     if (const Loan loan = b().keep(arrival); loan != kNoLoan) {
       kept.emplace_back(loan, arrival.data);
     }
@@ -68,14 +68,14 @@ TEST_P(Handlers, KeptDataLastsUntilItIsReleased) {
   b().set_handler(1, handler);
   // Far more than can wait for the handler outside the eager budget.
   for (std::size_t i = 0; i < 6000; ++i) {
-    const Buffer data = pattern(1000, i);
+    const Buffer data = pattern(900, i);
     accept(a().send_active(to_b, 1, {}, messages.emplace_back(data)));
   }
   ASSERT_EQ(finish(a(), [&](const Options& o) { return a().flush(to_b, o); }).status, Status::ok);
   serve_until([&] { return seen == 6000; });
   ASSERT_EQ(kept.size(), kMaxLoans);
   for (std::size_t i = 0; i < kept.size(); ++i) {
-    EXPECT_TRUE(std::ranges::equal(kept[i].second, pattern(1000, i)));
+    EXPECT_TRUE(std::ranges::equal(kept[i].second, pattern(900, i)));
     EXPECT_EQ(b().release(kept[i].first), Status::ok);
   }
   EXPECT_EQ(b().release(kept[0].first), Status::invalid_loan);

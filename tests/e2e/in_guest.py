@@ -124,5 +124,12 @@ def test_rte_flow_steers_each_port_to_its_engine(start, new_host):
     host = new_host()
     host.run("ip tuntap add wire mode tap multi_queue")
     ends = host.kernel("192.0.2.2/24"), host.dpdk("192.0.2.1/24", "tap")
-    report = measure(start, ends, "rate", "--peers", "8", "--seconds", "0.5", "--set", "engines=2")
+
+    def wait_for_rules():
+        deadline = time.monotonic() + 60
+        while host.run("tc filter show dev wire parent 1:").count("queue_mapping") < 8:
+            assert time.monotonic() < deadline
+
+    report = measure(start, ends, "rate", "--peers", "8", "--seconds", "3", "--set", "engines=2",
+                     meanwhile=wait_for_rules)
     assert report["counters"]["link_hand_offs"] == 0

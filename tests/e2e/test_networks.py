@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from conftest import APPS, CPUS, EAL, Capture, End, copy, listen, measure, run
+from conftest import APPS, CPUS, EAL, Capture, End, copy, listen, measure
 
 VERSIONS = {"ipv4": ("198.18.{}.{}", "/24"), "ipv6": ("2001:db8:{}::{}", "/64")}
 
@@ -20,8 +20,7 @@ def address(request):
 def routed_hosts(new_host, address, mtus=(1500, 1500)):
     """Two hosts, each with address 1 on its own network, and a router between them."""
     router = new_host()
-    for version in ("ipv4", "ipv6"):
-        run(*router.inside, "sh", "-c", f"echo 1 >/proc/sys/net/{version}/conf/all/forwarding")
+    router.run("sysctl net.ipv4.conf.all.forwarding=1 net.ipv6.conf.all.forwarding=1")
     hosts = new_host(), new_host()
     for network, host in enumerate(hosts):
         host.join("wire", router, f"side{network}", mtus[network])
@@ -87,6 +86,8 @@ def test_jumbo_frames_get_past_a_silent_narrow_hop(start, new_host, address):
         switch.run(f"ip link set side{side} master bridge")
         host.run("ethtool -K wire tx off")
     switch.run("ip link set side0 mtu 1500")
+    # With that hook on, the bridge would fragment.
+    switch.run("sysctl --ignore net.bridge.bridge-nf-call-iptables=0")
     ends = [host.kernel(address(0, i + 1), options=",mtu=9000") for i, host in enumerate(hosts)]
     report = measure(start, ends, "bw", "--seconds", "0.3")
     assert report["counters"]["mtu_reductions"] >= 1

@@ -29,11 +29,9 @@ def test_the_suites_pass_between_a_tap_and_the_kernel(new_host):
 
 @pytest.mark.parametrize("mtu", [1500, 9000])
 def test_the_suites_pass_between_vhost_and_virtio_user(scratch, mtu):
-    # Only the server end of a socket waits for the other to appear.
-    devices = [f"--vdev=net_vhost0,iface={scratch}/vhost,client=1",
-               f"--vdev=net_virtio_user0,path={scratch}/vhost,server=1"]
-    Pair([f"{port},mtu={mtu}" for port in PORTS], MORE_MEMORY + devices,
-         attaches="heap,mbufs" if mtu == 9000 else "").run_suites()
+    vhost, virtio = vhost_devices(scratch)
+    Pair([f"{port},mtu={mtu}" for port in PORTS], [*MORE_MEMORY, f"--vdev={vhost}"],
+         attaches="heap,mbufs" if mtu == 9000 else "", late_device=virtio).run_suites()
 
 
 def test_the_suites_pass_on_memif(scratch):

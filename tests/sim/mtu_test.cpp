@@ -54,6 +54,12 @@ TEST_F(SimMtu, APathThatNarrowsInMidTransferUnderLossAndWidensAgain) {
   EXPECT_EQ(largest_data_frame(), 8972U);
 }
 
+TEST_F(SimMtu, AFrameIsSentInPiecesIfOnlyItsSizeIsLost) {
+  world.network.tap = [](const Packet& packet) { return packet.bytes.size() / 1000 != 5; };
+  EXPECT_LT(transfer(a, b, 5000), 10ms);
+  EXPECT_EQ(a.counters().mtu_reductions, 0U);
+}
+
 TEST_F(SimMtu, RandomLossDoesNotShrinkFrames) {
   world.network.conditions.loss = 0.1;
   transfer(a, b, 64 * kMebibyte);

@@ -1,9 +1,12 @@
 #include "support/wires.hpp"
 
+#include <rte_dev.h>
+
 #include <array>
 #include <cstdlib>
 #include <iterator>
 #include <sstream>
+#include <utility>
 
 namespace tern::test {
 namespace {
@@ -52,6 +55,12 @@ WireEnds::WireEnds(Wire wire) : wire_(wire) {
 }
 
 std::string WireEnds::link(unsigned end) const {
+  // A virtio-user device can be made only once its vhost port has been set up.
+  if (static bool plugged = false; end == 1 && !std::exchange(plugged, true)) {
+    for (const std::string& device : words_in("TERN_TEST_LATE_DEVICE")) {
+      rte_dev_probe(device.c_str());
+    }
+  }
   if (!ports_) {
     return wire_ == Wire::given ? words_in("TERN_TEST_LINKS").at(end)
            : wire_ == Wire::udp ? "udp:127.0.0.1"

@@ -2,15 +2,13 @@
 
 #include <rte_flow.h>
 
-#include <cstring>
-#include <vector>
+#include <array>
 
 #include "pmd_glue/link.hpp"
 
 namespace tern::link {
 namespace {
 
-constexpr unsigned kSteeredBits = 6;
 constexpr std::size_t kShortestKey = 40;
 
 }  // namespace
@@ -22,16 +20,29 @@ std::uint64_t rss_types(const rte_eth_dev_info& info, bool ipv6) {
 
 // The Toeplitz hash's input ends with the destination port, and key bit k feeds input bit i into
 // hash bit i + 31 - k. With one key bit set, the hash is the port's low bits in reverse.
+std::vector<std::uint8_t> rss_key(std::size_t bytes, bool ipv6) {
+  const unsigned input_bits = 8 * (ipv6 ? 36 : 12);
+  const unsigned bit = input_bits - kSteeredBits + 31;
+  std::vector<std::uint8_t> key(bytes);
+  key.at(bit / 8) = 0x80U >> (bit % 8);
+  return key;
+}
+
+std::uint16_t rss_queue(std::uint32_t hash, std::uint16_t queues) {
+  unsigned low_bits = 0;
+  for (unsigned i = 0; i < kSteeredBits; ++i) {
+    low_bits = low_bits << 1U | (hash >> i & 1U);
+  }
+  return static_cast<std::uint16_t>(home_of(static_cast<std::uint16_t>(low_bits), queues));
+}
+
 void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6) {
   rte_eth_dev_info info{};
   if (rte_eth_dev_info_get(port, &info) != 0 || rss_types(info, ipv6) == 0 ||
       info.hash_key_size < kShortestKey || info.reta_size < (1U << kSteeredBits)) {
     return;
   }
-  const unsigned input_bits = 8 * (ipv6 ? 36 : 12);
-  const unsigned bit = input_bits - kSteeredBits + 31;
-  std::vector<std::uint8_t> key(info.hash_key_size);
-  key[bit / 8] = 0x80U >> (bit % 8);
+  std::vector<std::uint8_t> key = rss_key(info.hash_key_size, ipv6);
   rte_eth_rss_conf conf{};
   conf.rss_key = key.data();
   conf.rss_key_len = info.hash_key_size;
@@ -42,14 +53,9 @@ void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6) {
   std::vector<rte_eth_rss_reta_entry64> table(
       RTE_ALIGN_CEIL(info.reta_size, RTE_ETH_RETA_GROUP_SIZE) / RTE_ETH_RETA_GROUP_SIZE);
   for (unsigned hash = 0; hash < info.reta_size; ++hash) {
-    unsigned low_bits = 0;
-    for (unsigned i = 0; i < kSteeredBits; ++i) {
-      low_bits = low_bits << 1U | (hash >> i & 1U);
-    }
     rte_eth_rss_reta_entry64& group = table[hash / RTE_ETH_RETA_GROUP_SIZE];
     group.mask = UINT64_MAX;
-    group.reta[hash % RTE_ETH_RETA_GROUP_SIZE] =
-        static_cast<std::uint16_t>(home_of(static_cast<std::uint16_t>(low_bits), queues));
+    group.reta[hash % RTE_ETH_RETA_GROUP_SIZE] = rss_queue(hash, queues);
   }
   rte_eth_dev_rss_reta_update(port, table.data(), info.reta_size);
 }

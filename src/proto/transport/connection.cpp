@@ -359,12 +359,13 @@ wire::Header Connection::next_header(wire::FrameType type) const {
   const bool resend = frame.state == SendFrame::State::lost;
   sent_.recall_attachment(frame);
   bool sent = false;
-  if (frame.size() > mtu_.size()) {
+  const bool may_probe = (identity_.features & wire::kFeatureProbes) != 0;
+  if (frame.size() > mtu_.size() || (may_probe && MtuSearch::is_hopeless(frame))) {
     sent = host_.send_pieces(route, header, frame, counter_);
   } else {
     sent = (!resend && host_.send_attached(route, header, frame)) ||
            host_.send(route, header, {frame.own(), frame.own_size}, frame.borrowed);
-    if (resend && (identity_.features & wire::kFeatureProbes) != 0) {
+    if (resend && may_probe) {
       mtu_.note_loss(frame);
     }
   }

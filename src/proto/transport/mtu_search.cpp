@@ -7,6 +7,7 @@ namespace tern::transport {
 namespace {
 
 constexpr std::uint32_t kResendsToSuspect = 2;
+constexpr std::uint32_t kResendsToGiveUp = 12;
 // Random loss seldom takes this many probes in a row, and then only costs smaller frames a while.
 constexpr std::uint8_t kMissesToFail = 8;
 constexpr Duration kRaiseInterval = std::chrono::seconds(5);
@@ -20,6 +21,10 @@ void MtuSearch::note_loss(const SendFrame& frame) {
     path_ = frame.path;
     start(wire::kSmallestMaxFrame, size_, size_);
   }
+}
+
+bool MtuSearch::is_hopeless(const SendFrame& frame) {
+  return frame.resends >= kResendsToGiveUp && frame.size() > wire::kSmallestMaxFrame;
 }
 
 void MtuSearch::start(std::uint16_t fits, std::uint16_t may_fit, std::uint16_t trial) {

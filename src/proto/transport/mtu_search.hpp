@@ -23,6 +23,9 @@ class MtuSearch {
 
   /// A frame no larger than size() is being resent.
   void note_loss(const SendFrame& frame);
+  /// A hop that fragments badly can pass every probe and still lose one frame for ever. Pieces
+  /// get past it.
+  [[nodiscard]] static bool is_hopeless(const SendFrame& frame);
   /// Takes an ack's echo, which may change size().
   void note_echo(std::uint8_t path, std::uint32_t echo, Time now);
 
