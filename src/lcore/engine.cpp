@@ -164,10 +164,17 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
 }
 
 bool Engine::receive(unsigned tries) {
+  if (others_.empty()) [[likely]] {
+    return receive_on(first_, tries);
+  }
+  return receive_on_all();
+}
+
+[[gnu::noinline, gnu::flatten]] bool Engine::receive_on_all() {
   bool received = false;
-  for (std::uint8_t index = 0; index <= others_.size(); ++index) {
-    scheduler_.set_arrival_rail(index);
-    received |= receive_on(rail(index), tries);
+  for (std::size_t index = 0; index <= others_.size(); ++index) {
+    scheduler_.set_arrival_rail(static_cast<std::uint8_t>(index));
+    received |= receive_on(rail(index), 1);
   }
   return received;
 }

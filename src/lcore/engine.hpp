@@ -83,6 +83,7 @@ class Engine {
   bool transmit_on(Rail& rail);
   bool receive(unsigned tries);
   bool receive_on(Rail& rail, unsigned tries);
+  bool receive_on_all();
   void push_links();
   messaging::Endpoint* endpoint_at(std::uint16_t port);
 

@@ -58,7 +58,7 @@ std::uint16_t add_sums(std::uint32_t a, std::uint32_t b) {
 }
 
 // Ethernet may have padded the packet.
-[[gnu::always_inline]] inline PacketKind read_ipv4(mem::Bytes packet, bool sum_is_checked,
+[[gnu::always_inline]] inline PacketKind read_ipv4(mem::Bytes packet, std::uint64_t flags,
                                                    const Interface& interface, Incoming& datagram) {
   if (packet.size() < sizeof(rte_ipv4_hdr)) [[unlikely]] {
     return PacketKind::malformed;
@@ -66,6 +66,7 @@ std::uint16_t add_sums(std::uint32_t a, std::uint32_t b) {
   const auto& ip = header_at<rte_ipv4_hdr>(packet.data());
   const std::size_t length = rte_be_to_cpu_16(ip.total_length);
   const std::size_t header = rte_ipv4_hdr_len(&ip);
+  const bool sum_is_checked = (flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD;
   // The constant length of the usual case lets the sum unroll.
   if (ip.version_ihl >> 4U != IPVERSION || header < sizeof ip || length < header ||
       length > packet.size() ||
@@ -74,7 +75,8 @@ std::uint16_t add_sums(std::uint32_t a, std::uint32_t b) {
       [[unlikely]] {
     return PacketKind::malformed;
   }
-  if (ip.dst_addr != interface.address().ipv4() || interface.ipv6) [[unlikely]] {
+  if (ip.dst_addr != mem::load<rte_be32_t>(mem::bytes_of(interface.own.ip).last(4).data()))
+      [[unlikely]] {
     return PacketKind::foreign;
   }
   if ((ip.fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) != 0)
@@ -119,8 +121,10 @@ PacketKind read_ipv6(mem::Bytes packet, const Interface& interface, Incoming& da
 }
 
 // Anything but IPv4 with no tag.
-[[gnu::noinline]] PacketKind classify_other(mem::Bytes rest, rte_be16_t type, std::uint16_t tag,
-                                            const Interface& interface, Incoming& datagram) {
+[[gnu::noinline]] PacketKind classify_other(const rte_mbuf& packet, mem::Bytes rest,
+                                            rte_be16_t type, const Interface& interface,
+                                            Incoming& datagram) {
+  std::uint16_t tag = (packet.ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 ? packet.vlan_tci : 0;
   if (type == RTE_BE16(RTE_ETHER_TYPE_VLAN) && (tag & kVlanIdBits) == 0) {
     if (rest.size() < sizeof(rte_vlan_hdr)) {
       return PacketKind::malformed;
@@ -137,7 +141,7 @@ PacketKind read_ipv6(mem::Bytes packet, const Interface& interface, Incoming& da
                                                  : PacketKind::foreign;
   }
   if (type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) {
-    return read_ipv4(rest, false, interface, datagram);
+    return read_ipv4(rest, packet.ol_flags, interface, datagram);
   }
   datagram.frame = rest;
   return type == RTE_BE16(RTE_ETHER_TYPE_ARP) ? PacketKind::arp : PacketKind::foreign;
@@ -204,14 +208,11 @@ PacketKind classify(const rte_mbuf& packet, const Interface& interface, Incoming
   const mem::Bytes bytes(rte_pktmbuf_mtod(&packet, const std::byte*), packet.data_len);
   const mem::Bytes rest = bytes.subspan(RTE_ETHER_HDR_LEN);
   const rte_be16_t type = header_at<rte_ether_hdr>(bytes.data()).ether_type;
-  const std::uint16_t tag =
-      (packet.ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 ? packet.vlan_tci : 0;
-  if (type != RTE_BE16(RTE_ETHER_TYPE_IPV4) || tag != interface.vlan) [[unlikely]] {
-    return classify_other(rest, type, tag, interface, datagram);
+  if (type != RTE_BE16(RTE_ETHER_TYPE_IPV4) || interface.ipv6 ||
+      ((packet.ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) | interface.vlan) != 0) [[unlikely]] {
+    return classify_other(packet, rest, type, interface, datagram);
   }
-  return read_ipv4(rest,
-                   (packet.ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD,
-                   interface, datagram);
+  return read_ipv4(rest, packet.ol_flags, interface, datagram);
 }
 
 void prepend_ethernet(mem::Mbuf& packet, const Interface& interface, const rte_ether_addr& to,

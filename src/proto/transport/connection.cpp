@@ -70,12 +70,11 @@ constexpr unsigned kCloseTries = 20;
 [[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header,
                                                             mem::Bytes ranges, Time arrived) {
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
-  const Ack ack{header.ack, header.echo, (header.flags & wire::kAckPartial) != 0, ranges};
   if (effect.valid && paths_ != nullptr) [[unlikely]] {
-    effect = acknowledge_on_paths(header, ack);
+    effect = acknowledge_on_paths(header, ranges);
   } else if (effect.valid && sent_.has_in_flight()) {
     EchoEvidence evidence{header.echo};
-    effect = sent_.acknowledge(ack, evidence);
+    effect = sent_.acknowledge(Ack::in(header, ranges), evidence);
   }
   if (!effect.valid) [[unlikely]] {
     reject();
@@ -299,9 +298,17 @@ wire::Header Connection::next_header(wire::FrameType type) const {
 }
 
 [[gnu::flatten]] void Connection::send_data() {
-  if (!sent_.has_sendable()) {
-    return;
+  if (sent_.has_sendable()) {
+    paths_ == nullptr ? send_frames<false>() : send_frames_on_paths();
   }
+}
+
+[[gnu::noinline, gnu::flatten]] void Connection::send_frames_on_paths() {
+  send_frames<true>();
+}
+
+template <bool kSeveralPaths>
+void Connection::send_frames() {
   wire::Header header = next_header(wire::FrameType::data);
   const std::uint8_t flags = header.flags;
   SendFrame* last_sent = nullptr;
@@ -311,7 +318,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
     const bool newest = !resend && frame.next == nullptr;
     bool request = resend || (newest && (wants_ack_ || sent_.is_full()));
     const Route* route = &route_;
-    if (paths_ != nullptr) [[unlikely]] {
+    if constexpr (kSeveralPaths) {
       const Paths::Choice choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
       held_by_paths_ = choice.room == Paths::Room::none && !resend;
       request |= choice.room != Paths::Room::plenty;
@@ -319,24 +326,20 @@ wire::Header Connection::next_header(wire::FrameType type) const {
       header.set_path(choice.path);
     }
     const TransmitBatch& batch = host_.scheduler.batch(route->rail);
-    if (batch.room() == 0 || held_by_paths_) {
+    if (batch.room() == 0 || (kSeveralPaths && held_by_paths_)) {
       break;
     }
     header.flags = request ? flags | wire::kAckRequested : flags;
     header.sequence = frame.sequence;
     header.counter = counter_;
-    if (resend || frame.size() > mtu_.size() || batch.mapped().may_hold(frame.borrowed))
-        [[unlikely]] {
-      if (!send_irregular(*route, header, frame)) {
-        break;
-      }
-    } else if (!host_.send(*route, header, {frame.own(), frame.own_size}, frame.borrowed))
-        [[unlikely]] {
+    const bool regular =
+        !resend && frame.size() <= mtu_.size() && !batch.mapped().may_hold(frame.borrowed);
+    // If the header itself left this function, it would be built in memory and read back slowly.
+    if (!(regular ? host_.send_copy(*route, header, frame)
+                  : send_irregular(*route, header.path(), request, frame))) [[unlikely]] {
       break;
     }
-    host_.counters.bytes_copied +=
-        frame.own_size + (frame.attachment == nullptr ? frame.borrowed.size() : 0);
-    if (paths_ != nullptr) [[unlikely]] {
+    if constexpr (kSeveralPaths) {
       paths_->note_sent(frame, header.path(), now());
     }
     sent_.mark_sent(frame, counter_++, now());
@@ -354,8 +357,12 @@ wire::Header Connection::next_header(wire::FrameType type) const {
 
 // A resend, a frame that the path has become too narrow for, or one from registered memory. It
 // leaves `counter_` at that of the last frame added.
-[[gnu::noinline]] bool Connection::send_irregular(const Route& route, const wire::Header& header,
-                                                  SendFrame& frame) {
+[[gnu::noinline]] bool Connection::send_irregular(const Route& route, std::uint8_t path,
+                                                  bool requests_ack, SendFrame& frame) {
+  wire::Header header = next_header(wire::FrameType::data);
+  header.flags |= requests_ack ? wire::kAckRequested : std::uint8_t{0};
+  header.sequence = frame.sequence;
+  header.set_path(path);
   const bool resend = frame.state == SendFrame::State::lost;
   sent_.recall_attachment(frame);
   bool sent = false;
@@ -364,7 +371,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
     sent = host_.send_pieces(route, header, frame, counter_);
   } else {
     sent = (!resend && host_.send_attached(route, header, frame)) ||
-           host_.send(route, header, {frame.own(), frame.own_size}, frame.borrowed);
+           host_.send_copy(route, header, frame);
     if (resend && may_probe) {
       mtu_.note_loss(frame);
     }

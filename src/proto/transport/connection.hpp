@@ -141,7 +141,10 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] Duration probe_delay() const;
 
   void send_data();
-  bool send_irregular(const Route& route, const wire::Header& header, SendFrame& frame);
+  void send_frames_on_paths();
+  template <bool kSeveralPaths>
+  void send_frames();
+  bool send_irregular(const Route& route, std::uint8_t path, bool requests_ack, SendFrame& frame);
   void send_ack();
   void send_probe_of_state();
   bool send_greeting(wire::FrameType type);
@@ -154,7 +157,7 @@ class Connection final : public mem::Hook<>, public Timer {
     return paths_ != nullptr ? paths_->answer_route() : route_;
   }
   void note_irregular_arrival(const wire::Header& header, const Address& from);
-  SendWindow::AckEffect acknowledge_on_paths(const wire::Header& header, const Ack& ack);
+  SendWindow::AckEffect acknowledge_on_paths(const wire::Header& header, mem::Bytes ranges);
   void send_path_probes();
   void send_probe(std::uint8_t path, std::size_t size);
   void follow_mtu(const wire::Header& header);

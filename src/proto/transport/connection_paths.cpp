@@ -26,12 +26,12 @@ void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) 
 }
 
 [[gnu::noinline]] SendWindow::AckEffect Connection::acknowledge_on_paths(const wire::Header& header,
-                                                                         const Ack& ack) {
+                                                                         mem::Bytes ranges) {
   if (header.echo_path() >= paths_->size()) {
     return {.valid = false};
   }
   Paths::Evidence evidence(*paths_, header, now());
-  SendWindow::AckEffect effect = sent_.acknowledge(ack, evidence);
+  SendWindow::AckEffect effect = sent_.acknowledge(Ack::in(header, ranges), evidence);
   if (!effect.valid || state_ != State::established) {
     return effect;
   }

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/transport/send_window.hpp"
-
 namespace tern::transport {
 
 bool Host::send_attached(const Route& route, const wire::Header& header, SendFrame& frame) {
@@ -27,6 +25,7 @@ bool Host::send_attached(const Route& route, const wire::Header& header, SendFra
   batch.add({std::move(head), route});
   frame.attachment = attachment;
   ++counters.frames_sent;
+  counters.bytes_copied += frame.own_size;
   counters.bytes_attached += frame.borrowed.size();
   return true;
 }
@@ -49,6 +48,7 @@ bool Host::send_pieces(const Route& route, wire::Header header, SendFrame& frame
     header.flags = last ? flags : flags & ~wire::kAckRequested;
     header.counter = counter;
     const bool sent = send(route, header, mem::bytes_of(piece), bytes);
+    counters.bytes_copied += sent ? bytes.size() : 0;
     if (!sent || last) {
       return sent;
     }

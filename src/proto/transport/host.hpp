@@ -17,6 +17,7 @@
 #include "proto/transport/rails.hpp"
 #include "proto/transport/reassembly.hpp"
 #include "proto/transport/scheduler.hpp"
+#include "proto/transport/send_window.hpp"
 #include "proto/wire/frame.hpp"
 #include "proto/wire/greeting.hpp"
 
@@ -81,7 +82,6 @@ struct Options {
 };
 
 class PeerTable;
-struct SendFrame;
 
 struct Host {
   Scheduler& scheduler;
@@ -120,8 +120,13 @@ struct Host {
     return true;
   }
 
-  /// Like send() for a frame that borrows, but leaves the borrowed bytes where they are. False if
-  /// they have to be copied.
+  [[gnu::always_inline]] bool send_copy(const Route& route, const wire::Header& header,
+                                        SendFrame& frame) {
+    const bool sent = send(route, header, {frame.own(), frame.own_size}, frame.borrowed);
+    counters.bytes_copied += sent ? frame.own_size + frame.borrowed.size() : 0;
+    return sent;
+  }
+  /// Leaves the borrowed bytes where they are. False if they have to be copied.
   bool send_attached(const Route& route, const wire::Header& header, SendFrame& frame);
   /// Sends a frame's body in pieces, each with the next `counter`.
   bool send_pieces(const Route& route, wire::Header header, SendFrame& frame,

@@ -56,6 +56,10 @@ struct Ack {
   bool partial = false;
   /// Encoded wire::AckRanges.
   mem::Bytes ranges{};
+
+  static Ack in(const wire::Header& header, mem::Bytes ranges) {
+    return {header.ack, header.echo, (header.flags & wire::kAckPartial) != 0, ranges};
+  }
 };
 
 /// What an ack proves about the frames that it leaves out, when all take one path. Paths::Evidence
