@@ -59,6 +59,7 @@ parts = static_library(
   'pmd_glue/ethdev/ethdev_link.cpp',
   'pmd_glue/ethdev/ethdev_queue.cpp',
   'pmd_glue/ethdev/exchange.cpp',
+  'pmd_glue/ethdev/kernel_interface.cpp',
   'pmd_glue/ethdev/neighbours.cpp',
   'pmd_glue/ethdev/packet.cpp',
   'pmd_glue/ethdev/port.cpp',

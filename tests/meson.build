@@ -52,7 +52,12 @@ suites = {
     'sim/seeds_test.cpp',
     'sim/zero_copy_test.cpp',
   ],
-  'links': ['links/conformance_test.cpp', 'links/verbs_test.cpp', 'links/zero_copy_test.cpp'],
+  'links': [
+    'links/conformance_test.cpp',
+    'links/pci_test.cpp',
+    'links/verbs_test.cpp',
+    'links/zero_copy_test.cpp',
+  ],
   'api': [
     'api/engines_test.cpp',
     'api/guest_test.cpp',

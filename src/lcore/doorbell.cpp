@@ -3,7 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::lcore {
 

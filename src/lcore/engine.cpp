@@ -16,6 +16,11 @@ std::size_t timers_for(const transport::Options& options) {
   return options.settings.max_peers + options.settings.max_operations + 1;
 }
 
+unsigned most_of(std::span<link::Link* const> links, unsigned link::Link::Shape::* field) {
+  const auto value = [&](const link::Link* link) { return link->shape().*field; };
+  return value(std::ranges::max(links, {}, value));
+}
+
 template <class Rail>
 std::vector<std::unique_ptr<Rail>> open_others(std::span<link::Link* const> links, Faults faults,
                                                Counters& counters) {
@@ -37,9 +42,9 @@ Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::si
     : quick_polls_(links.size() == 1 ? links[0]->shape().quick_polls : 1),
       first_(*links[0], faults, link_counters_),
       others_(open_others<Rail>(links, faults, link_counters_)),
-      attachments_(smallest_pool() / 8),
+      attachments_(smallest_pool() / 8 / most_of(links, &link::Link::Shape::pool_sharers)),
       scheduler_(attachments_),
-      allowance_{smallest_pool() / 4},
+      allowance_{smallest_pool() / 4 / most_of(links, &link::Link::Shape::pool_holders)},
       traits_(links[0]->shape().traits) {
   for (std::size_t index = 0; index < links.size(); ++index) {
     const link::Link::Shape shape = links[index]->shape();

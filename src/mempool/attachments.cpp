@@ -64,8 +64,16 @@ void Attachments::recall(rte_mbuf* attachment) {
   }
 }
 
+bool Attachments::is_recalling(Bytes buffer) const {
+  return std::ranges::any_of(recalled_, [&](const rte_mbuf* attachment) {
+    return reinterpret_cast<std::uintptr_t>(attachment->buf_addr) -
+               reinterpret_cast<std::uintptr_t>(buffer.data()) <
+           buffer.size();
+  });
+}
+
 void Attachments::collect() {
-  std::erase_if(recalled_, [&](rte_mbuf* attachment) {
+  recalls_ended_ += std::erase_if(recalled_, [&](rte_mbuf* attachment) {
     const bool returned = is_ours_alone(attachment);
     if (returned) {
       release(attachment);

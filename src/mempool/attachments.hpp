@@ -39,15 +39,18 @@ class Attachments {
 
   /// Whether a device may still be reading a buffer that was recalled.
   [[nodiscard]] bool is_recalling() const { return recalling_; }
+  /// Whether one may still be reading some of these bytes.
+  [[nodiscard]] bool is_recalling(Bytes buffer) const;
+  /// Changes whenever a recall ends.
+  [[nodiscard]] std::uint64_t recalls_ended() const { return recalls_ended_; }
   /// Releases the recalled segments that the drivers have freed.
   void collect();
-
-  [[nodiscard]] std::size_t in_use() const { return in_use_; }
 
  private:
   bool recalling_ = false;
   std::size_t in_use_ = 0;
   std::size_t most_;
+  std::uint64_t recalls_ended_ = 0;
   std::vector<rte_mbuf*> recalled_;
   rte_mbuf_ext_shared_info shared_{};
 };

@@ -43,7 +43,7 @@ std::string format_ip(const Address& address) {
 }
 
 std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& address) {
-  return options.take_number<std::uint16_t>("mtu", address.is_ipv4() ? 1028 : 1280, 9000);
+  return options.take_number<std::uint16_t>("mtu", smallest_mtu(!address.is_ipv4()), kLargestMtu);
 }
 
 std::uint8_t take_dscp(OptionList& options) {

@@ -18,6 +18,11 @@ namespace tern::link {
 using Ip = decltype(Address::ip);
 
 inline constexpr std::uint16_t kUsualMtu = 1500;
+inline constexpr std::uint16_t kLargestMtu = 9000;
+
+constexpr std::uint16_t smallest_mtu(bool ipv6) {
+  return ipv6 ? 1280 : 1028;
+}
 
 inline std::uint16_t ip_and_udp_bytes(const Address& address) {
   return address.is_ipv4() ? 28 : 48;

@@ -78,6 +78,9 @@ class Link {
     int socket = SOCKET_ID_ANY;
     /// Whether it has a queue for every worker, rather than one for each engine.
     bool cheap_queues = false;
+    /// How many engines send from one pool, and how many may be handed frames in its mbufs.
+    unsigned pool_sharers = 1;
+    unsigned pool_holders = 1;
   };
 
   virtual ~Link() = default;

@@ -14,7 +14,7 @@
 #include "mempool/region.hpp"
 #include "mempool/transmit_batch.hpp"
 #include "pmd_glue/ip.hpp"
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 #include "pmd_glue/udp_socket.hpp"
 
 namespace tern::link {

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 #include <netinet/udp.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 
 #include "pmd_glue/ip.hpp"
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::link {
 namespace {
@@ -23,16 +22,6 @@ void set_option(int socket, int level, int name, int value) {
 }
 
 }  // namespace
-
-Descriptor::Descriptor(int result, std::string_view doing) : descriptor_(result) {
-  if (result < 0) {
-    throw_system_error(doing);
-  }
-}
-
-Descriptor::~Descriptor() {
-  close(descriptor_);
-}
 
 UdpSocket::UdpSocket(const Address& local, std::uint8_t dscp)
     : socket_(socket(local.is_ipv4() ? AF_INET : AF_INET6,

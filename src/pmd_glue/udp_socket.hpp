@@ -2,26 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 #include <tern/address.hpp>
 
+#include "pmd_glue/system_call.hpp"
+
 namespace tern::link {
-
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  /// Takes the result of a system call, and throws Error if that failed at `doing`.
-  Descriptor(int result, std::string_view doing);
-  ~Descriptor();
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  [[nodiscard]] int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 /// A bound, non-blocking UDP socket with receive offload and large buffers.
 class UdpSocket {

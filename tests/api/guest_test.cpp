@@ -146,6 +146,12 @@ TEST_F(Guest, WhatItCannotUseIsRefusedWithTheRemedy) {
   EXPECT_THAT(error(config(0, "x")), HasSubstr("there is no mbuf pool"));
   EXPECT_THAT(error(config(0, ",mtu=9000")), HasSubstr("allow an mtu of 1500, not 9000"));
   EXPECT_THAT(error({.link = ports.link(0)}), HasSubstr("write guest: in place of ethdev:"));
+  const mem::MbufPool tiny(7, RTE_MBUF_DEFAULT_DATAROOM, SOCKET_ID_ANY);
+  EXPECT_THAT(
+      error({.link = "guest:" + port_name(ports, 0) + ",ip=192.0.2.1/24,pool=" + tiny.get()->name}),
+      HasSubstr("has 7 mbufs; give it at least 511"));
+  rte_eth_dev_stop(host[1].id());
+  EXPECT_THAT(error(config(1, ",queue=0")), HasSubstr("has not started it"));
   const Context first(config(0, ",queue=1"));
   EXPECT_THAT(error(config(0, ",queue=1")), HasSubstr("in use by another context"));
 }

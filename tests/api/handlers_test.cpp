@@ -92,7 +92,7 @@ TEST_P(Handlers, ForLargeDataTheHandlerNamesABufferOrDeclines) {
   auto ignore = [](Arrival&) {};
   b().set_handler(1, take);
   b().set_handler(2, ignore);
-  for (const std::size_t size : {2000U, 30'000U, 2'000'000U}) {
+  for (const std::size_t size : {9000U, 30'000U, 2'000'000U}) {
     const Buffer data = pattern(size, size);
     EXPECT_EQ(send(1, data).status, Status::ok);
     EXPECT_EQ(b().status_of(0), Status::ok);

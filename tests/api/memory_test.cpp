@@ -44,6 +44,8 @@ TEST_P(Memory, TheDataPathAllocatesNothing) {
     accept(b().reply(call.caller, {}, {.level = Level::reusable}));
   };
   b().set_handler(1, reply);
+  // Looking a peer up is not the data path.
+  transfer(8);
   const std::uint64_t before = allocations;
   for (const std::size_t size : {0U, 32U, 5000U, 200'000U, 32U, 30'000U}) {
     ASSERT_EQ(a().send({to_b, 1, std::span(message).first(size)}), Status::ok);

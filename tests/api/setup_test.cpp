@@ -53,6 +53,8 @@ TEST(Startup, ABadLinkIsNamed) {
            {"udp:[::1],mtu=1100", "mtu must be a number from 1280 to 9000"},
            {"udp:127.0.0.1,dscp=64", "dscp must be a number from 0 to 63"},
            {"verbs:127.0.0.1", "`rdma link add rxe0 type rxe netdev NAME`"},
+           {"ethdev:0,ip=10.0.0.1/24,gw=10.0.0.1", "other than ip"},
+           {"ethdev:0,ip=10.0.0.127/25", "broadcast address"},
            {"ethdev:0,ip=10.0.0.1/24,vlan=4095", "vlan must be a number from 1 to 4094"},
            {"ethdev:0,ip=10.0.0.1/24,offloads=no", "offloads must be on or off"},
            {"ethdev:0,ip=10.0.0.1/24,queue=0", "unknown option \"queue\""},

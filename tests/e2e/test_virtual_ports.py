@@ -68,6 +68,12 @@ def test_a_file_crosses_from_the_kernel_to_af_xdp(start, new_host, real_file, mt
                  hosts[1].kernel("192.0.2.2/24", options=f",mtu={mtu}")), real_file)
 
 
+def test_ipv6_gets_through_an_interface_that_filters_multicast(start, veth, real_file):
+    veth[0].run("ip link add filter link wire up type macvlan")
+    filtered = End("ethdev:0,ip=2001:db8::1/64", ["net_af_packet0,iface=filter"], veth[0].inside)
+    copy(start, (filtered, veth[1].kernel("2001:db8::2/64")), real_file)
+
+
 def test_two_engines_share_the_queues_of_a_port(start, scratch):
     ends = [End(f"ethdev:0,ip=192.0.2.{i + 1}/24", [device])
             for i, device in enumerate(vhost_devices(scratch, ",queues=2"))]
@@ -80,11 +86,14 @@ def test_two_engines_share_the_queues_of_a_port(start, scratch):
 @pytest.mark.parametrize("device, link, more, message", [
     ("net_af_packet0,iface=wire", "mtu=9000", [], "the most is mtu=1500"),
     ("net_af_xdp0,iface=wire", "mtu=9000", [], "the most is mtu=3400"),
+    ("net_af_xdp0,iface=wire", "mtu=3000", [], "run `ip link set wire mtu 3000`"),
+    ("net_af_packet0,iface=idle", "dscp=0", [], "run `ip link set idle up`"),
     ("net_af_xdp0,iface=wire,busy_budget=0", "dscp=0", [], "leave that argument out"),
     ("net_af_packet0,iface=wire", "dscp=0", ["--set", "engines=2"], "qpairs=N for N engines"),
     ("net_af_packet0,iface=nothing", "dscp=0", [], "the EAL found none"),
 ])
 def test_an_unusable_setting_is_refused_with_the_remedy(start, veth, device, link, more, message):
+    veth[0].run("ip link add idle type veth")
     listener = listen(start, End(f"{PORTS[0]},{link}", [device], veth[0].inside), *more)
     listener.finish(2)
     assert message in listener.stderr

@@ -102,6 +102,12 @@ inline auto every_wire() {
       wires({Wire::udp, Wire::udp_ipv6, Wire::ring, Wire::ring_ipv6_vlan, Wire::ring_jumbo}));
 }
 
+inline auto given_wire_if(std::string_view prefix) {
+  std::vector<Wire> given = wires({});
+  std::erase_if(given, [&](Wire wire) { return !WireEnds(wire).link(0).starts_with(prefix); });
+  return testing::ValuesIn(given);
+}
+
 inline std::string wire_name(const testing::TestParamInfo<Wire>& info) {
   return name_of_wire(info.param);
 }

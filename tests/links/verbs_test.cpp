@@ -7,12 +7,6 @@ namespace {
 
 using Verbs = LinkPair;
 
-std::vector<Wire> verbs_wires() {
-  std::vector<Wire> given = wires({});
-  std::erase_if(given, [](Wire wire) { return !WireEnds(wire).link(0).starts_with("verbs:"); });
-  return given;
-}
-
 TEST_P(Verbs, AQueuePairInErrorIsReplacedAndPeersFollow) {
   const Buffer bytes = pattern(900, 1);
   mem::Attachments attachments(1);
@@ -23,11 +17,22 @@ TEST_P(Verbs, AQueuePairInErrorIsReplacedAndPeersFollow) {
     mem::Mbuf frame = a->batch.allocate();
     frame.resize(32);
     frame.append(std::move(segments));
-    a->batch.add({std::move(frame), route(*a, *b)});
+    Route there = route(*a, *b);
+    there.express = resets % 2 == 0;
+    a->batch.add({std::move(frame), there});
     attachments.recall(attachment);
     poll_until([&] { return a->counters.link_resets == resets; });
     attachments.collect();
     EXPECT_FALSE(attachments.is_recalling());
+    // As when `a` sends only data, and `b` only acks.
+    Route back = route(*b, *a);
+    back.express = true;
+    for (int tries = 0; tries < 500 && a->arrived.empty(); ++tries) {
+      send(*a, route(*a, *b), Buffer(40));
+      send(*b, back, Buffer(40));
+      poll_for(20ms);
+    }
+    poll_until([&] { return !a->arrived.empty(); });
     get_in_touch();
   }
 }
@@ -51,7 +56,7 @@ TEST_P(Verbs, AnAckPassesDataThatIsWaitingAtEitherEnd) {
   EXPECT_EQ(b->arrived.at(0).frame.size(), 36U);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Verbs, testing::ValuesIn(verbs_wires()), wire_name);
+INSTANTIATE_TEST_SUITE_P(, Verbs, given_wire_if("verbs:"), wire_name);
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Verbs);
 
 }  // namespace

@@ -47,6 +47,7 @@ TEST_F(SimMtu, APathThatNarrowsInMidTransferUnderLossAndWidensAgain) {
   world.run_for(700us);
   world.network.rails[0].largest_frame = 1234;
   expect_message(b, received, 16 * kMebibyte);
+  transfer(a, b, 16 * kMebibyte);
   EXPECT_NEAR(static_cast<double>(largest_data_frame()), 1224, 10);
   world.network.rails[0].largest_frame = SIZE_MAX;
   world.run_for(6s);

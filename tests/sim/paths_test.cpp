@@ -146,6 +146,75 @@ TEST_P(SimCutRail, InOneDirectionOnly) {
 
 INSTANTIATE_TEST_SUITE_P(, SimCutRail, testing::Values(0, 1));
 
+TEST_F(SimRails, AFrameIsNotResentOnADeadPathWhileTheOtherPortIsStalled) {
+  world.network.rails[0].extra_delay = 2us;
+  for (Duration delay = 100us; delay < 200us; delay += 5us) {
+    world.network.heal();
+    transfer(a, b, 4 * kMebibyte);
+    transfer(a, b, 100);
+    const std::uint64_t bulk = receive(lone_receiver, 4 * kMebibyte);
+    send(a, lone_receiver, 4 * kMebibyte);
+    world.run_for(30us);
+    world.network.rails[1].cut = true;
+    const std::uint64_t sent = send(a, b, 100);
+    receive(b, 100);
+    world.run_for(delay);
+    a.link.blocked_until = world.now() + 30us;
+    ASSERT_EQ(await(a, sent, 10ms).status, Status::ok);
+    await(lone_receiver, bulk);
+  }
+}
+
+TEST_F(SimRails, ALongRailTakesOver) {
+  world.network.rails[1].extra_delay = 150ms;
+  transfer(a, b, 8);
+  world.network.rails[0].cut = true;
+  EXPECT_LT(transfer(a, b, 100'000), 3s);
+}
+
+TEST_F(SimRails, ANarrowRailTakesOver) {
+  world.network.rails[1].largest_frame = 1200;
+  transfer(a, b, kMebibyte);
+  EXPECT_EQ(a.counters().mtu_reductions, 0U);
+  world.network.rails[0].cut = true;
+  EXPECT_LT(transfer(a, b, kMebibyte), 100ms);
+}
+
+TEST_F(SimRails, ARestartIsNoticedByAnyRail) {
+  transfer(a, lone_receiver, 8);
+  transfer(a, b, kMebibyte);
+  world.network.rails[0].cut = true;
+  restart(b);
+  EXPECT_EQ(await(a, send(a, b, 8), 1ms).status, Status::peer_reset);
+}
+
+TEST_F(SimRails, AStrangerAtAListedAddressCannotResetTheConnection) {
+  Node& stranger = world.add_node(small_options(), 1472, 2);
+  world.network.tap = [&](Packet& packet) {
+    if (packet.rail() == 1) {
+      Address& b_side = packet.from.ip.back() == 1 ? packet.to : packet.from;
+      b_side.ip.back() = &b_side == &packet.to ? stranger.address().ip.back() : 2;
+    }
+    return true;
+  };
+  transfer(a, b, kMebibyte);
+  EXPECT_GT(stranger.counters().dropped_no_connection, 0U);
+  EXPECT_EQ(a.counters().connections_ended, 0U);
+}
+
+TEST_F(SimRails, CallingAPeersOtherAddressHarmsNoConnectionButCanFollowARestart) {
+  const Address other{b.links[1]->shape().address.ip, kDefaultPort};
+  transfer(lone_sender, b, 8);
+  lone_sender.endpoint->connect(other);
+  world.run_for(20s);
+  transfer(lone_sender, b, 8);
+  EXPECT_EQ(b.counters().connections_ended, 0U);
+  restart(lone_sender);
+  const Send message{lone_sender.endpoint->connect(other).peer, 1, {}, 1000};
+  lone_sender.endpoint->send({&message, 1});
+  EXPECT_EQ(await(lone_sender, 1000, 10ms).status, Status::ok);
+}
+
 TEST_F(SimRails, AStalledPeerCostsNoPathAndNoResend) {
   const std::uint64_t received = receive(b, 16 * kMebibyte);
   send(a, b, 16 * kMebibyte);

@@ -68,6 +68,9 @@ TEST_F(SimZeroCopy, AnAckOfACopyDoesNotFreeABufferThatAStuckPortPointsAt) {
   a.completions.clear();
   world.run_for(10ms);
   EXPECT_TRUE(a.completions.empty());
+  // Other buffers are not held up.
+  world.network.tap = {};
+  transfer(a, b, 1400);
   a.link.free_sent();
   a.link.frees_after = 0;
   EXPECT_EQ(expect_end(sent, 100us), Status::ok);

@@ -1,11 +1,11 @@
 // How frames reach the queue that owns their port.
+#include <rte_dev.h>
 #include <rte_thash.h>
 
 #include <array>
 
 #include "mempool/transmit_batch.hpp"
 #include "pmd_glue/ethdev/discovery.hpp"
-#include "pmd_glue/ethdev/steering.hpp"
 #include "pmd_glue/link.hpp"
 #include "sim/dice.hpp"
 #include "support/far_port.hpp"
@@ -85,18 +85,33 @@ TEST_F(HandOff, EveryQueueLearnsFromOneRequestAndOnlyOneAnswers) {
   EXPECT_EQ(far.take(2).at(0)[5], std::byte{7});
 }
 
-TEST(Rss, TheToeplitzHashUnderOurKeySendsEveryPortToItsHome) {
+// The null driver carries nothing, but keeps an RSS key and table as a NIC does.
+TEST(Rss, TheKeyAndTableThatAPortIsGivenSendEveryPortToItsHome) {
+  ASSERT_EQ(rte_dev_probe("net_null0"), 0);
+  std::uint16_t id = 0;
+  rte_eth_dev_info info{};
+  ASSERT_EQ(rte_eth_dev_get_port_by_name("net_null0", &id), 0);
+  ASSERT_EQ(rte_eth_dev_info_get(id, &info), 0);
   sim::Dice dice(1);
-  for (const std::uint32_t words : {3U, 9U}) {
-    const std::vector<std::uint8_t> key = rss_key(40, words == 9);
+  for (const auto& [ip, words] : {std::pair("192.0.2.1/24", 3U), std::pair("2001:db8::1/64", 9U)}) {
+    const Links links = open_links(std::string("ethdev:net_null0,ip=") + ip, {.engines = kQueues});
+    alignas(std::uint32_t) std::array<std::uint8_t, 40> key{};
+    rte_eth_rss_conf conf{};
+    conf.rss_key = key.data();
+    conf.rss_key_len = key.size();
+    std::vector<rte_eth_rss_reta_entry64> table(info.reta_size / 64, {UINT64_MAX, {}});
+    ASSERT_EQ(rte_eth_dev_rss_hash_conf_get(id, &conf), 0);
+    ASSERT_EQ(rte_eth_dev_rss_reta_query(id, table.data(), info.reta_size), 0);
     for (int i = 0; i < 1000; ++i) {
       // Two addresses, and then the two ports.
       std::array<std::uint32_t, 9> tuple{};
       std::ranges::generate(tuple, [&] { return static_cast<std::uint32_t>(dice.next()); });
-      ASSERT_EQ(rss_queue(rte_softrss(tuple.data(), words, key.data()), kQueues),
+      const std::uint32_t entry = rte_softrss(tuple.data(), words, key.data()) % info.reta_size;
+      ASSERT_EQ(table[entry / 64].reta[entry % 64],
                 home_of(static_cast<std::uint16_t>(tuple.at(words - 1)), kQueues));
     }
   }
+  rte_dev_remove(info.device);
 }
 
 }  // namespace

@@ -122,6 +122,14 @@ bool is_dpdk_memory(mem::Bytes memory) {
   return list != nullptr && list->external == 0 && list == rte_mem_virt2memseg_list(&memory.back());
 }
 
+// DPDK knows it from elsewhere, and cannot say whether or where the device has it mapped.
+bool is_anothers(mem::Bytes pages) {
+  const std::lock_guard lock(external_mutex);
+  return !external().contains({address_of(pages), pages.size()}) &&
+         (rte_mem_virt2memseg_list(pages.data()) != nullptr ||
+          rte_mem_virt2memseg_list(&pages.back()) != nullptr);
+}
+
 }  // namespace
 
 std::unique_ptr<Mapping> map_for_port(const Port& port, mem::Bytes memory) {
@@ -141,8 +149,11 @@ std::unique_ptr<Mapping> map_for_port(const Port& port, mem::Bytes memory) {
   if (reach == Reach::dpdk_memory || memory.size() < before + page) {
     return nullptr;
   }
-  auto mapping = std::make_unique<ExternalMapping>(
-      memory.subspan(before, (memory.size() - before) / page * page), page);
+  const mem::Bytes pages = memory.subspan(before, (memory.size() - before) / page * page);
+  if (is_anothers(pages)) {
+    return nullptr;
+  }
+  auto mapping = std::make_unique<ExternalMapping>(pages, page);
   mapping->map_for(port);
   return mapping;
 }

@@ -30,11 +30,11 @@ Driver Driver::of(std::uint16_t port) {
         "a memif client needs its server running first, with as many engines, and a server needs a "
         "socket of its own";
   } else if (driver.name == "net_af_packet") {
-    driver.needs_single_frames = true;
+    driver.taps_interface = true;
     driver.fixed_ring = 512;
     driver.remedy = "give its --vdev qpairs=N for N engines";
   } else if (driver.name == "net_af_xdp") {
-    driver.polls_by_system_call = driver.keeps_pools = driver.needs_single_frames = true;
+    driver.polls_by_system_call = driver.keeps_pools = driver.taps_interface = true;
     driver.umem_headroom = 256;
     driver.remedy =
         "af_xdp needs root or CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF and CAP_IPC_LOCK, an interface "

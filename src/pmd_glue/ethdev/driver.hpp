@@ -20,8 +20,8 @@ struct Driver {
   /// Fewer bytes than this are quicker to copy than to attach.
   std::size_t attach_from = 1024;
   bool polls_by_system_call = false;
-  /// It sees a kernel's segmentation-offload batch uncut.
-  bool needs_single_frames = false;
+  /// It shares an interface with the kernel, and so sees a segmentation-offload batch uncut.
+  bool taps_interface = false;
   /// The size of its receive ring, if it ignores the descriptor count.
   std::uint16_t fixed_ring = 0;
   /// It holds on to its first pools, so it can be set up only once.

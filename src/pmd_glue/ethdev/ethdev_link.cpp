@@ -27,11 +27,13 @@ class EthdevLink final : public Link {
     return {.address = interface_.address(),
             .traits = {static_cast<std::uint16_t>(port_->mtu() -
                                                   ip_and_udp_bytes(interface_.address())),
-                       port_->queue_frames(), driver.needs_single_frames},
+                       port_->queue_frames(), driver.taps_interface},
             .burst = Packets::kBurst,
             .header_bytes = interface_.header_bytes(),
             .quick_polls = direct && !driver.polls_by_system_call ? kQuickPolls : 1,
-            .socket = port_->socket()};
+            .socket = port_->socket(),
+            .pool_sharers = port_->is_ours() ? 1U : port_->queues(),
+            .pool_holders = port_->queues()};
   }
 
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
@@ -129,12 +131,15 @@ Interface take_interface(OptionList& options) {
   Interface interface{.own = {.ip = address->ip},
                       .ipv6 = !address->is_ipv4(),
                       .prefix_bits = static_cast<std::uint8_t>(128 - all_bits + *bits)};
+  if (!interface.ipv6 && *bits < 31 && (rte_be_to_cpu_32(address->ipv4()) + 1) << *bits == 0) {
+    options.fail("ip is its subnet's broadcast address; choose a host's");
+  }
   if (const std::optional<std::string> given = options.take("gw")) {
     const Address gateway = parse_ip(*given).value_or(Address{});
-    if (!gateway.is_host() || gateway.is_ipv4() == interface.ipv6 ||
+    if (!gateway.is_host() || gateway == *address || gateway.is_ipv4() == interface.ipv6 ||
         !(interface.is_on_link(gateway.ip) || is_link_local(gateway.ip))) {
       options.fail("gw must be an address within " + text +
-                   (interface.ipv6 ? ", or a link-local one" : ""));
+                   (interface.ipv6 ? ", or a link-local one," : "") + " other than ip");
     }
     interface.gateway = gateway.ip;
   }

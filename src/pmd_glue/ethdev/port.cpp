@@ -22,6 +22,7 @@ namespace {
 constexpr std::uint16_t kDescriptors = 1024;
 // Enough for both descriptor rings, af_xdp's fill queue, the bursts and the lcore caches.
 constexpr unsigned kMbufs = 8191;
+constexpr unsigned kLeastLentMbufs = 511;
 constexpr std::size_t kEthernetOverhead =
     RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + (2 * RTE_VLAN_HLEN);
 
@@ -88,6 +89,13 @@ rte_eth_dev_info info_of(std::uint16_t id) {
   return info;
 }
 
+// DPDK has no call for this, but gives a stopped port the burst function of an unused one.
+bool is_started(std::uint16_t id) {
+  const std::uint16_t last = RTE_MAX_ETHPORTS - 1;
+  return rte_eth_dev_is_valid_port(last) != 0 ||
+         rte_eth_fp_ops[id].rx_pkt_burst != rte_eth_fp_ops[last].rx_pkt_burst;
+}
+
 rte_eth_conf choose_configuration(const rte_eth_dev_info& info, const Driver& driver,
                                   const Port::Needs& needs) {
   rte_eth_conf conf{};
@@ -147,6 +155,9 @@ Port::Port(std::string_view name, const Needs& needs)
       driver_(Driver::of(id_)),
       mtu_(needs.mtu.value_or(kUsualMtu)) {
   refuse_what_it_cannot_do(needs);
+  if (driver_.taps_interface) {
+    fit_kernel_interface(needs);
+  }
   {
     const std::lock_guard lock(registry().mutex);
     const auto kept = registry().kept.find(id_);
@@ -183,6 +194,9 @@ Port::Port(std::string_view name, const Needs& needs, const Loan& loan)
                     "start the port first, or let Tern own it with ethdev:",
                     queues, std::max(claim_.end, 1U)));
   }
+  if (first_queue_ && !is_started(id_)) {
+    refuse("the application has not started it; do that first");
+  }
   rte_mempool* pool = rte_mempool_lookup(loan.pool.c_str());
   if (pool == nullptr || pool->private_data_size < sizeof(rte_pktmbuf_pool_private)) {
     refuse(fmt::format("there is no mbuf pool {}; give pool= the name of the application's",
@@ -191,12 +205,16 @@ Port::Port(std::string_view name, const Needs& needs, const Loan& loan)
   if ((pool->flags & (RTE_MEMPOOL_F_SP_PUT | RTE_MEMPOOL_F_SC_GET)) != 0) {
     refuse("Tern's threads use the pool too, so make it without SP_PUT and SC_GET");
   }
+  if (pool->size < kLeastLentMbufs * needs.queues) {
+    refuse(fmt::format("the pool has {} mbufs; give it at least {}", pool->size,
+                       kLeastLentMbufs * needs.queues));
+  }
   std::uint16_t port_mtu = 0;
   check(rte_eth_dev_get_mtu(id_, &port_mtu), "read the MTU of");
   const std::size_t room = rte_pktmbuf_data_room_size(pool);
-  const std::size_t least = needs.ipv6 ? 1280 : 1028;
+  const std::size_t least = smallest_mtu(needs.ipv6);
   const std::size_t most =
-      std::min<std::size_t>({port_mtu, 9000,
+      std::min<std::size_t>({port_mtu, kLargestMtu,
                              std::max(room, RTE_PKTMBUF_HEADROOM + kEthernetOverhead) -
                                  RTE_PKTMBUF_HEADROOM - kEthernetOverhead});
   mtu_ = needs.mtu.value_or(static_cast<std::uint16_t>(std::max(least, most)));
@@ -238,6 +256,25 @@ void Port::refuse_what_it_cannot_do(const Needs& needs) const {
   }
   if (driver_.umem_headroom != 0 && driver_.args.find("busy_budget=0") != std::string::npos) {
     refuse("with busy_budget=0 an empty poll can block for a second; leave that argument out");
+  }
+}
+
+void Port::fit_kernel_interface(const Needs& needs) {
+  const KernelInterface& kernel = kernel_.emplace(info_of(id_).if_index);
+  if (!kernel.is_up()) {
+    refuse(fmt::format("its interface is down; run `ip link set {} up`", kernel.name()));
+  }
+  if (const int most = kernel.mtu(); mtu_ > most) {
+    if (needs.mtu || most < smallest_mtu(needs.ipv6)) {
+      refuse(fmt::format("its interface has an MTU of {}; run `ip link set {} mtu {}`", most,
+                         kernel.name(), mtu_));
+    }
+    mtu_ = static_cast<std::uint16_t>(most);
+  }
+  if (needs.vlan != 0) {
+    kernel.accept_everything();
+  } else if (needs.ipv6) {
+    kernel.accept_all_multicast();
   }
 }
 
@@ -299,13 +336,16 @@ void Port::read_back(const Needs& needs) {
   queue_frames_ = driver_.fixed_ring != 0 ? driver_.fixed_ring : queue_frames_;
 }
 
-bool Port::restart_transmit(std::uint16_t queue) const {
-  if (rte_eth_dev_tx_queue_stop(id_, queue) == 0) {
-    return rte_eth_dev_tx_queue_start(id_, queue) == 0;
-  }
+bool Port::stop_transmit(std::uint16_t queue) const {
   // Other queues may be in use at this moment.
-  return is_ours_ && queues() == 1 && !driver_.is_virtual && rte_eth_dev_stop(id_) == 0 &&
-         rte_eth_dev_start(id_) == 0;
+  return is_ours_ && !driver_.is_virtual &&
+         (rte_eth_dev_tx_queue_stop(id_, queue) == 0 ||
+          (queues() == 1 && rte_eth_dev_stop(id_) == 0));
+}
+
+bool Port::resume_transmit(std::uint16_t queue) const {
+  return is_started(id_) ? rte_eth_dev_tx_queue_start(id_, queue) == 0
+                         : rte_eth_dev_start(id_) == 0;
 }
 
 void Port::check(int result, std::string_view doing) const {

@@ -11,6 +11,7 @@
 
 #include "mempool/mbuf.hpp"
 #include "pmd_glue/ethdev/driver.hpp"
+#include "pmd_glue/ethdev/kernel_interface.hpp"
 
 namespace tern::link {
 
@@ -56,8 +57,10 @@ class Port {
   /// How many frames can wait in a queue to be received.
   [[nodiscard]] std::uint16_t queue_frames() const { return queue_frames_; }
 
-  /// Makes a device that has stopped sending drop what it holds, if it can be made to.
-  [[nodiscard]] bool restart_transmit(std::uint16_t queue) const;
+  /// A device that has stopped sending drops what it holds when it is stopped: this queue if it
+  /// can, else the whole port. The first says whether it was; call the second until it succeeds.
+  [[nodiscard]] bool stop_transmit(std::uint16_t queue) const;
+  [[nodiscard]] bool resume_transmit(std::uint16_t queue) const;
 
  private:
   // Keeps a second context off some queues of the port.
@@ -73,6 +76,7 @@ class Port {
   };
 
   void refuse_what_it_cannot_do(const Needs& needs) const;
+  void fit_kernel_interface(const Needs& needs);
   void set_up(const Needs& needs);
   void start(const Needs& needs);
   void read_back(const Needs& needs);
@@ -84,6 +88,7 @@ class Port {
   std::optional<std::uint16_t> first_queue_;
   Claim claim_;
   Driver driver_;
+  std::optional<KernelInterface> kernel_;
   std::vector<std::shared_ptr<mem::MbufPool>> pools_;
   rte_ether_addr mac_{};
   std::uint16_t mtu_ = 0;

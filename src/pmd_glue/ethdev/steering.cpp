@@ -2,7 +2,9 @@
 
 #include <rte_flow.h>
 
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "pmd_glue/link.hpp"
 
@@ -10,13 +12,6 @@ namespace tern::link {
 namespace {
 
 constexpr std::size_t kShortestKey = 40;
-
-}  // namespace
-
-std::uint64_t rss_types(const rte_eth_dev_info& info, bool ipv6) {
-  return info.flow_type_rss_offloads &
-         (ipv6 ? RTE_ETH_RSS_NONFRAG_IPV6_UDP : RTE_ETH_RSS_NONFRAG_IPV4_UDP);
-}
 
 // The Toeplitz hash's input ends with the destination port, and key bit k feeds input bit i into
 // hash bit i + 31 - k. With one key bit set, the hash is the port's low bits in reverse.
@@ -36,16 +31,24 @@ std::uint16_t rss_queue(std::uint32_t hash, std::uint16_t queues) {
   return static_cast<std::uint16_t>(home_of(static_cast<std::uint16_t>(low_bits), queues));
 }
 
+}  // namespace
+
+std::uint64_t rss_types(const rte_eth_dev_info& info, bool ipv6) {
+  return info.flow_type_rss_offloads &
+         (ipv6 ? RTE_ETH_RSS_NONFRAG_IPV6_UDP : RTE_ETH_RSS_NONFRAG_IPV4_UDP);
+}
+
 void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6) {
   rte_eth_dev_info info{};
   if (rte_eth_dev_info_get(port, &info) != 0 || rss_types(info, ipv6) == 0 ||
-      info.hash_key_size < kShortestKey || info.reta_size < (1U << kSteeredBits)) {
+      info.reta_size < (1U << kSteeredBits)) {
     return;
   }
-  std::vector<std::uint8_t> key = rss_key(info.hash_key_size, ipv6);
+  std::vector<std::uint8_t> key =
+      rss_key(std::max<std::size_t>(info.hash_key_size, kShortestKey), ipv6);
   rte_eth_rss_conf conf{};
   conf.rss_key = key.data();
-  conf.rss_key_len = info.hash_key_size;
+  conf.rss_key_len = static_cast<std::uint8_t>(key.size());
   conf.rss_hf = rss_types(info, ipv6);
   if (rte_eth_dev_rss_hash_update(port, &conf) != 0) {
     return;

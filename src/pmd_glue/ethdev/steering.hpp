@@ -4,9 +4,7 @@
 
 #include <rte_ethdev.h>
 
-#include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "pmd_glue/ethdev/packet.hpp"
 
@@ -17,12 +15,7 @@ namespace tern::link {
 /// The RSS types to configure the port with; 0 if it cannot hash UDP ports.
 std::uint64_t rss_types(const rte_eth_dev_info& info, bool ipv6);
 
-/// A key of 40 bytes or more, under which the hash depends on the destination port alone.
-std::vector<std::uint8_t> rss_key(std::size_t bytes, bool ipv6);
-/// The home of the ports that have this hash under that key.
-std::uint16_t rss_queue(std::uint32_t hash, std::uint16_t queues);
-
-/// Sets that key, and the table to match.
+/// Sets a key under which the hash depends on the destination port alone, and the table to match.
 void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6);
 
 /// An rte_flow rule for one UDP port, for as long as this exists, if the driver takes it.

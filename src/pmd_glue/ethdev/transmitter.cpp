@@ -38,7 +38,9 @@ void Transmitter::prepare_and_add(mem::Mbuf&& packet) {
   counters_.link_dropped_send_error += packets_.size();
   packets_.free_all();
   // Only a buffer that the application is waiting for is worth the disturbance.
-  if (pushed_at_ >= refused_since_ && ring_ == nullptr && port_.restart_transmit(queue_)) {
+  stopped_ = stopped_ || (pushed_at_ >= refused_since_ && port_.stop_transmit(queue_));
+  if (stopped_ && port_.resume_transmit(queue_)) {
+    stopped_ = false;
     ++counters_.link_resets;
   }
   refused_since_ = kNever;

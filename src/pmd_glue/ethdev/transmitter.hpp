@@ -58,6 +58,7 @@ class Transmitter {
   Time refused_since_ = kNever;
   Packets packets_;
   Time pushed_at_ = Time::min();
+  bool stopped_ = false;
   const Port& port_;
   Counters& counters_;
 };

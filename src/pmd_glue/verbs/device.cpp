@@ -12,7 +12,7 @@
 #include <tern/status.hpp>
 
 #include "pmd_glue/ip.hpp"
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::link::verbs {
 namespace {

@@ -7,7 +7,7 @@
 #include <chrono>
 
 #include "pmd_glue/ip.hpp"
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::link::verbs {
 namespace {

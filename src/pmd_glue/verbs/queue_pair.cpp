@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "pmd_glue/system_error.hpp"
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::link::verbs {
 namespace {

@@ -46,8 +46,7 @@ class VerbsQueue final : public Queue {
         pool_(device, kMbufs),
         directory_(device, dscp, peers),
         unresolved_(counters),
-        data_(std::in_place, device, pool_, kDataDepths, counters),
-        control_(std::in_place, device, pool_, kControlDepths, counters) {
+        pairs_(std::in_place, device, pool_, counters) {
     received_.reserve(2 * QueuePair::kBurst);
     datagrams_.reserve(2 * QueuePair::kBurst);
   }
@@ -59,20 +58,22 @@ class VerbsQueue final : public Queue {
   std::span<const Incoming> receive(Time now) override {
     received_.clear();
     datagrams_.clear();
-    if (now >= next_check_ || (is_up() && (data_->has_failed() || control_->has_failed())))
-        [[unlikely]] {
+    // Queue pairs that keep failing are replaced only at each check.
+    if (now >= next_check_ || (!just_replaced_ && pairs_ && pairs_->have_failed())) [[unlikely]] {
       check_health(now);
     }
-    if (!data_ || !control_) [[unlikely]] {
+    if (!pairs_) [[unlikely]] {
       return {};
     }
-    directory_.poll({data_->number(), control_->number()}, now);
+    Pairs& pairs = *pairs_;
+    directory_.poll({pairs.data.number(), pairs.control.number()}, now);
     if (!unresolved_.empty()) [[unlikely]] {
-      unresolved_.retry(now, [&](Outgoing& outgoing) { return send(outgoing, now) == Sent::yes; });
-      post();
+      unresolved_.retry(
+          now, [&](Outgoing& outgoing) { return send(pairs, outgoing, now) == Sent::yes; });
+      post(pairs);
     }
-    control_->poll(received_);
-    data_->poll(received_);
+    pairs.control.poll(received_);
+    pairs.data.poll(received_);
     for (const QueuePair::Received& received : received_) {
       accept(received);
     }
@@ -80,13 +81,15 @@ class VerbsQueue final : public Queue {
   }
 
   std::size_t transmit(std::span<Outgoing> frames, Time now) override {
-    if (!data_ || !control_) [[unlikely]] {
+    if (!pairs_) [[unlikely]] {
       return 0;
     }
+    Pairs& pairs = *pairs_;
     std::size_t taken = 0;
     bool data_waits = false;
     for (Outgoing& outgoing : frames) {
-      const Sent sent = data_waits && !outgoing.route.express ? Sent::no_room : send(outgoing, now);
+      const Sent sent =
+          data_waits && !outgoing.route.express ? Sent::no_room : send(pairs, outgoing, now);
       if (sent == Sent::no_room) {
         data_waits |= !outgoing.route.express;
         continue;
@@ -96,19 +99,26 @@ class VerbsQueue final : public Queue {
       }
       std::rotate(&frames[taken++], &outgoing, &outgoing + 1);
     }
-    post();
+    post(pairs);
     return taken;
   }
 
  private:
   enum class Sent : std::uint8_t { yes, no_room, not_found };
 
-  // A queue pair that keeps failing is replaced only at each check.
-  [[nodiscard]] bool is_up() const { return data_ && control_ && !just_replaced_; }
+  struct Pairs {
+    Pairs(const Device& device, const RegisteredPool& pool, Counters& counters)
+        : data(device, pool, kDataDepths, counters),
+          control(device, pool, kControlDepths, counters) {}
+    [[nodiscard]] bool have_failed() const { return data.has_failed() || control.has_failed(); }
 
-  Sent send(Outgoing& outgoing, Time now) {
+    QueuePair data;
+    QueuePair control;
+  };
+
+  Sent send(Pairs& pairs, Outgoing& outgoing, Time now) {
     const Route& route = outgoing.route;
-    QueuePair& pair = route.express ? *control_ : *data_;
+    QueuePair& pair = route.express ? pairs.control : pairs.data;
     if (!pair.has_room()) {
       return Sent::no_room;
     }
@@ -124,9 +134,9 @@ class VerbsQueue final : public Queue {
     return Sent::yes;
   }
 
-  void post() {
-    control_->post();
-    data_->post();
+  static void post(Pairs& pairs) {
+    pairs.control.post();
+    pairs.data.post();
   }
 
   void accept(const QueuePair::Received& received) {
@@ -139,6 +149,7 @@ class VerbsQueue final : public Queue {
                            ? sender_in(bytes.data() - kGrhBytes, device_.address().is_ipv4())
                            : mem::load<Ip>(bytes.data()),
                        static_cast<std::uint16_t>(received.immediate >> 16U)};
+    heard_ = has_carrier_ = true;
     directory_.note_heard(from, received.from_queue_pair);
     datagrams_.push_back({bytes.subspan(header_bytes(device_)), from,
                           static_cast<std::uint16_t>(received.immediate), received.datagram.get()});
@@ -146,21 +157,22 @@ class VerbsQueue final : public Queue {
 
   void check_health(Time now) {
     next_check_ = now + kHealthCheck;
-    just_replaced_ = false;
-    const bool had_carrier = std::exchange(has_carrier_, device_.has_carrier());
-    counters_.link_downs += had_carrier && !has_carrier_ ? 1 : 0;
-    replace_if_failed(data_, kDataDepths);
-    replace_if_failed(control_, kControlDepths);
-  }
-
-  // A new one, rather than a reset, works whatever went wrong. Peers notice its new number.
-  void replace_if_failed(std::optional<QueuePair>& pair, QueuePair::Depths depths) {
-    if (pair && (pair->check_state(), !pair->has_failed())) {
+    // Asking an adapter is slow, and frames that arrive have answered already.
+    if (!std::exchange(heard_, false)) {
+      const bool had_carrier = std::exchange(has_carrier_, device_.has_carrier());
+      counters_.link_downs += had_carrier && !has_carrier_ ? 1 : 0;
+      if (pairs_) {
+        pairs_->data.check_state();
+        pairs_->control.check_state();
+      }
+    }
+    just_replaced_ = !pairs_ || pairs_->have_failed();
+    if (!just_replaced_) {
       return;
     }
-    just_replaced_ = true;
+    // New ones, rather than a reset, work whatever went wrong. Peers notice either new number.
     try {
-      pair.emplace(device_, pool_, depths, counters_);
+      pairs_.emplace(device_, pool_, counters_);
       ++counters_.link_resets;
     } catch (const Error&) {
       ++counters_.link_dropped_send_error;
@@ -172,13 +184,13 @@ class VerbsQueue final : public Queue {
   RegisteredPool pool_;
   Directory directory_;
   WaitingFrames unresolved_;
-  /// Empty while the device cannot make one.
-  std::optional<QueuePair> data_;
-  std::optional<QueuePair> control_;
+  /// Empty while the device cannot make them.
+  std::optional<Pairs> pairs_;
   std::vector<QueuePair::Received> received_;
   std::vector<Incoming> datagrams_;
   Time next_check_{};
   bool has_carrier_ = true;
+  bool heard_ = false;
   bool just_replaced_ = false;
 };
 

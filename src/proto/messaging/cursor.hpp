@@ -36,8 +36,8 @@ class Cursor {
   void close() {
     if (form_ == Form::packed) {
       packer_->finish(base_);
+      form_ = Form::plain;
     }
-    form_ = Form::plain;
   }
 
   [[nodiscard]] std::uint64_t size() const { return size_; }

@@ -133,6 +133,7 @@ void Flusher::report(PeerState& peer, Operation& operation) {
 void Flusher::report_all(Operation& operation) {
   const auto [cause, peer] = operations_.take_loss();
   operation.peer = peer;
+  operation.of_all_peers = true;
   operations_.finish(operation, cause,
                      cause == Status::ok ? Delivery::delivered : Delivery::unknown);
 }

@@ -95,6 +95,8 @@ struct OperationState {
   /// Whether frames point into `out`.
   bool borrowed;
   bool wait_all;
+  /// A flush or close of all peers, once `peer` names the one that failed.
+  bool of_all_peers;
   /// A receive that is meant to take no bytes.
   bool discarding;
   /// Its completion is to be reported as immediate.

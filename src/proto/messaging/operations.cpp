@@ -111,10 +111,30 @@ inline void Operations::forget(Operation& operation) {
   }
 }
 
-// A flush or a close vouches for the buffers before it, so it waits with them.
+// A flush or a close vouches for the buffers before it, and the last close for regions too.
+bool Operations::must_wait(const Operation& operation) const {
+  const mem::Attachments& attachments = scheduler_.attachments();
+  if (operation.borrowed) {
+    return operation.out.is_plain()
+               ? attachments.is_recalling({operation.out.start(), operation.out.size()})
+               : attachments.is_recalling();
+  }
+  if (operation.kind == OperationKind::close && operation.of_all_peers &&
+      attachments.is_recalling()) {
+    return true;
+  }
+  for (const Operation* earlier = held_back_.front(); earlier != nullptr && earlier != &operation;
+       earlier = held_back_.after(*earlier)) {
+    if (operation.of_all_peers || earlier->peer == operation.peer) {
+      return true;
+    }
+  }
+  return false;
+}
+
 [[gnu::noinline]] bool Operations::hold_back(Operation& operation, Status status,
                                              Delivery delivery) {
-  if (held_back_.empty() && !scheduler_.attachments().is_recalling()) {
+  if (!must_wait(operation)) {
     return false;
   }
   operation.held_status = status;
@@ -125,13 +145,18 @@ inline void Operations::forget(Operation& operation) {
 }
 
 void Operations::handle_timer() {
-  if (scheduler_.attachments().is_recalling()) {
-    scheduler_.timers().fire_by(*this, scheduler_.now() + kRecallCheck);
-    return;
+  const std::uint64_t ended = scheduler_.attachments().recalls_ended();
+  Operation* next = std::exchange(recalls_ended_, ended) != ended ? held_back_.front() : nullptr;
+  while (next != nullptr) {
+    Operation& operation = *std::exchange(next, held_back_.after(*next));
+    if (!must_wait(operation)) {
+      OperationQueue::remove(operation);
+      report(operation, operation.held_status, operation.held_delivery);
+      pool_.free(&operation);
+    }
   }
-  while (Operation* operation = held_back_.pop_front()) {
-    report(*operation, operation->held_status, operation->held_delivery);
-    pool_.free(operation);
+  if (!held_back_.empty()) {
+    scheduler_.timers().fire_by(*this, scheduler_.now() + kRecallCheck);
   }
 }
 

@@ -185,6 +185,7 @@ class Operations final : transport::Timer {
   void finish_extended(Operation& operation, Status status, Delivery delivery);
   void report(Operation& operation, Status status, Delivery delivery);
   void forget(Operation& operation);
+  [[nodiscard]] bool must_wait(const Operation& operation) const;
   bool hold_back(Operation& operation, Status status, Delivery delivery);
   void handle_timer() override;
 
@@ -205,6 +206,7 @@ class Operations final : transport::Timer {
   mem::List<Deadline> deadlines_;
   /// Ended, but not yet reported, because a device may still be reading their buffers.
   OperationQueue held_back_;
+  std::uint64_t recalls_ended_ = 0;
   Loss loss_;
   transport::Scheduler& scheduler_;
   PeerStates& peers_;

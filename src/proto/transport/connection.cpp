@@ -367,7 +367,10 @@ void Connection::send_frames() {
   sent_.recall_attachment(frame);
   bool sent = false;
   const bool may_probe = (identity_.features & wire::kFeatureProbes) != 0;
-  if (frame.size() > mtu_.size() || (may_probe && MtuSearch::is_hopeless(frame))) {
+  // Only the oldest, since more packets would make congestion worse.
+  const bool hopeless =
+      may_probe && frame.sequence == sent_.unacked().first && MtuSearch::is_hopeless(frame);
+  if (frame.size() > mtu_.size() || hopeless) {
     sent = host_.send_pieces(route, header, frame, counter_);
   } else {
     sent = (!resend && host_.send_attached(route, header, frame)) ||

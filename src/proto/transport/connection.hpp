@@ -114,12 +114,23 @@ class Connection final : public mem::Hook<>, public Timer {
   }
   /// Someone waits for the ack of what has been added so far.
   void request_ack() { wants_ack_ = true; }
+  /// Asks the peer for a sign of life.
+  void probe() {
+    prober_.request();
+    schedule();
+  }
   /// The peer is known to wait for the ack of the frame being handled.
   void ack_now() { acks_.owe(AckState::Urgency::now); }
 
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Slot slot() const { return slot_; }
   [[nodiscard]] const Identity& identity() const { return identity_; }
+  /// Whether a reset from one of the peer's other addresses can be believed. Some address that it
+  /// listed may be another's.
+  [[nodiscard]] bool trusts_reset_from(const Address& address) const {
+    return paths_ != nullptr && (state_ == State::closing || paths_->reaches(address));
+  }
+  [[nodiscard]] std::uint8_t rail() const { return route_.rail; }
   [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
 
  private:

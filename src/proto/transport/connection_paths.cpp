@@ -8,6 +8,7 @@ namespace tern::transport {
 namespace {
 
 constexpr std::array<std::byte, wire::kLargestFrame> kPadding{};
+constexpr unsigned kProbesToDespair = 8;
 
 }  // namespace
 
@@ -57,9 +58,12 @@ void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) 
 
 // A tail probe or a keepalive takes every path, since any may be the one that works.
 [[gnu::noinline]] void Connection::send_path_probes() {
+  // When nothing else answers, even a narrow path will do.
+  const std::size_t full_size =
+      prober_.unanswered() < kProbesToDespair ? mtu_.size() : wire::kSmallestMaxFrame;
   prober_.mark_sent(counter_, now());
   for (std::uint8_t path = 0; path < paths_->size(); ++path) {
-    send_probe(path, paths_->is_up(path) ? wire::kFrameOverhead : mtu_.size());
+    send_probe(path, paths_->is_up(path) ? wire::kFrameOverhead : full_size);
   }
   tail_requested_ack_ = true;
   wait_for_answer();
@@ -69,6 +73,7 @@ void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) 
 void Connection::send_probe(std::uint8_t path, std::size_t size) {
   wire::Header header = next_header(wire::FrameType::probe);
   header.set_path(path);
+  header.sequence = static_cast<std::uint32_t>(identity_.local_id);
   host_.send(paths_ != nullptr ? paths_->route(path) : route_, header,
              std::span(kPadding).first(size - wire::kFrameOverhead));
   if (paths_ != nullptr) {

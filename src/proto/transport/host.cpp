@@ -37,9 +37,11 @@ bool Host::send_pieces(const Route& route, wire::Header header, SendFrame& frame
   const mem::Bytes body(frame.own(), frame.own_size + frame.borrowed.size());
   const auto flags = static_cast<std::uint8_t>(header.flags | wire::kPiece);
   const std::size_t pieces = (body.size() + wire::kPieceBytes - 1) / wire::kPieceBytes;
+  // Resends start evenly spread, in case a short queue always drops the end of the burst.
+  constexpr std::uint32_t kGoldenRatio = 0x9e3779b9;
+  const std::size_t first = pieces * std::uint32_t{frame.resends * kGoldenRatio} >> 32U;
   for (std::size_t i = 0;; ++i, ++counter) {
-    // Each resend starts with another, in case a short queue always drops the end of the burst.
-    const std::size_t offset = (i + frame.resends) % pieces * wire::kPieceBytes;
+    const std::size_t offset = (first + i) % pieces * wire::kPieceBytes;
     const mem::Bytes bytes =
         body.subspan(offset, std::min(wire::kPieceBytes, body.size() - offset));
     const bool last = i + 1 == pieces;

@@ -41,7 +41,8 @@ void MtuSearch::note_echo(std::uint8_t path, std::uint32_t echo, Time now) {
     start(size_, ceiling_, size_ + 1);
   } else if (awaiting_ && path == path_ && !wire::before(echo, counter_)) {
     awaiting_ = false;
-    if (echo == counter_ || ++misses_ == kMissesToFail) {
+    // If the small probe was lost too, the cause was not the size.
+    if (echo == counter_ || (echo == counter_ + 1 && ++misses_ == kMissesToFail)) {
       conclude_trial(echo == counter_, now);
     }
   }

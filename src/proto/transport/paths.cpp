@@ -15,10 +15,12 @@ constexpr float kGain = 1.0F / 16;
 // unknown is never given much.
 constexpr float kFramesOnTrust = 24;
 constexpr float kWaitingWeight = 0.4F;
+constexpr float kLastResort = std::numeric_limits<float>::max();
 // Runs of frames on one path keep a link's batches whole.
 constexpr float kStickiness = 15.0F / 16;
 
 constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+constexpr Duration kLongestRoundTrip = std::chrono::seconds(1);
 constexpr std::uint8_t kMostDoublings = 16;
 // An unused path is measured again after this many of its round trips.
 constexpr int kRoundTripsUnused = 32;
@@ -37,7 +39,9 @@ Paths::Paths(const RailPairs& pairs, std::span<const Rail> rails, std::uint16_t 
       Route route = pairs.routes[pair];
       if (const Rail& rail = rails[route.rail]; port < rail.source_ports()) {
         route.from_port = rail.source_port(port, route.from_port);
-        paths_[size_++] = {.route = route, .pair = pair};
+        const auto* first_there = std::ranges::find(pairs.routes, route.to, &Route::to);
+        paths_[size_++] = {.route = route,
+                           .remote = static_cast<std::uint8_t>(first_there - pairs.routes.begin())};
       }
     }
   }
@@ -46,12 +50,12 @@ Paths::Paths(const RailPairs& pairs, std::span<const Rail> rails, std::uint16_t 
 }
 
 std::uint16_t Paths::flight() const {
-  unsigned pairs = 0;
+  unsigned remotes = 0;
   for (const Path& path : std::span(paths_).first(size_)) {
-    pairs |= path.up ? 1U << path.pair : 0;
+    remotes |= path.up ? 1U << path.remote : 0;
   }
   return static_cast<std::uint16_t>(
-      std::min<int>(flight_ * std::popcount(pairs), wire::kLargestWindow));
+      std::min<int>(flight_ * std::popcount(remotes), wire::kLargestWindow));
 }
 
 // The source port varies with the peer's path, so that no one way back carries every ack.
@@ -85,11 +89,11 @@ Paths::Room Paths::room_on(const Path& path, std::uint32_t frame_size) const {
 
 Paths::Choice Paths::choose(std::uint32_t frame_size, std::uint32_t frames_in_window,
                             const Scheduler& scheduler) const {
-  Choice best{latest_choice_, Room::plenty};
-  float least_cost = std::numeric_limits<float>::max();
+  Choice best{};
+  float least_cost = std::numeric_limits<float>::infinity();
   for (std::uint8_t id = 0; id < size_; ++id) {
     const Path& path = paths_[id];
-    if (!path.up || scheduler.batch(path.route.rail).is_stalled()) {
+    if (!path.up) {
       continue;
     }
     const Room room = room_on(path, frame_size);
@@ -105,12 +109,18 @@ Paths::Choice Paths::choose(std::uint32_t frame_size, std::uint32_t frames_in_wi
     if (rails_[path.route.rail].source_ports() > 1) {
       cost *= 1 + (static_cast<float>(path.frames_in_flight) / static_cast<float>(flight_));
     }
+    cost = scheduler.batch(path.route.rail).is_stalled() ? kLastResort : cost;
     if (cost < least_cost) {
       least_cost = cost;
       best = {id, room};
     }
   }
   return best;
+}
+
+bool Paths::reaches(const Address& address) const {
+  return std::ranges::any_of(std::span(paths_).first(size_),
+                             [&](const Path& path) { return path.up && path.route.to == address; });
 }
 
 void Paths::take_off(const SendFrame& frame) {
@@ -136,6 +146,11 @@ void Paths::note_sent(SendFrame& frame, std::uint8_t path, Time now) {
 void Paths::note_probe(std::uint8_t path, std::uint32_t counter, std::uint32_t size, Time now) {
   Path& probed = paths_[path];
   probed.suspected_at = std::min(probed.suspected_at, now);
+  if (probed.unanswered_probes == 0 || probed.probe_size != size ||
+      now - probed.first_probed_at > kLongestRoundTrip) {
+    probed.first_probe_counter = counter;
+    probed.first_probed_at = now;
+  }
   probed.probed_at = now;
   probed.probe_counter = counter;
   probed.probe_size = size;
@@ -213,10 +228,13 @@ bool Paths::Path::note_probe_answered(Duration elapsed) {
 Paths::Evidence::Result Paths::Evidence::finish() {
   Result result;
   const std::uint8_t echo_path = header_.echo_path();
+  // A path that is longer than the wait between its probes only ever answers earlier ones.
   if (Path& path = paths_.paths_[echo_path];
-      path.unanswered_probes != 0 && header_.echo == path.probe_counter) {
-    result.probe_sent_at = sent_at_[echo_path] = path.probed_at;
-    result.path_came_up = path.note_probe_answered(now_ - path.probed_at);
+      path.unanswered_probes != 0 &&
+      (header_.echo == path.probe_counter || header_.echo == path.first_probe_counter)) {
+    result.probe_sent_at = sent_at_[echo_path] =
+        header_.echo == path.probe_counter ? path.probed_at : path.first_probed_at;
+    result.path_came_up = path.note_probe_answered(now_ - result.probe_sent_at);
   }
   for (std::uint8_t id = 0; id < paths_.size_; ++id) {
     Path& path = paths_.paths_[id];

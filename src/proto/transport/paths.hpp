@@ -23,7 +23,8 @@ namespace tern::transport {
 /// answered.
 class Paths {
  public:
-  /// Only the first is up. `flight` is the most frames that one pair of rails may have in flight.
+  /// Only the first is up, and one always is. `flight` is the most frames in flight to one rail of
+  /// the peer's.
   Paths(const RailPairs& pairs, std::span<const Rail> rails, std::uint16_t flight,
         const RoundTrip& of_first);
 
@@ -33,6 +34,8 @@ class Paths {
   [[nodiscard]] const RoundTrip& round_trip(std::uint8_t path) const {
     return paths_[path].round_trip;
   }
+  /// Whether a path that is up ends there.
+  [[nodiscard]] bool reaches(const Address& address) const;
   /// The most frames in flight on all the paths that are up.
   [[nodiscard]] std::uint16_t flight() const;
 
@@ -95,8 +98,8 @@ class Paths {
   struct Path {
     Route route;
     RoundTrip round_trip{};
-    /// Which pair of rails it is on.
-    std::uint8_t pair = 0;
+    /// The same for paths that end at the same rail of the peer's.
+    std::uint8_t remote = 0;
     bool up = false;
     std::uint8_t unanswered_probes = 0;
     std::uint16_t frames_in_flight = 0;
@@ -110,6 +113,9 @@ class Paths {
     Time suspected_at = kNever;
     Time probed_at{};
     std::uint32_t probe_counter = 0;
+    /// An earlier probe of the same size, whose answer may still come.
+    std::uint32_t first_probe_counter = 0;
+    Time first_probed_at{};
     std::uint32_t probe_size = 0;
 
     /// The time until the ack of a frame that left now.

@@ -18,6 +18,12 @@ int nearness(const Address& a, const Address& b) {
          (in_a != a.ip.end() ? std::countl_zero(static_cast<std::uint8_t>(*in_a ^ *in_b)) : 0);
 }
 
+bool is_loopback(const Address& address) {
+  return address.is_ipv4()
+             ? address.ip[12] == 127
+             : address.ip == decltype(address.ip){0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+}
+
 }  // namespace
 
 wire::RailList list_rails(std::span<const Rail> rails) {
@@ -51,7 +57,9 @@ RailPairs pair_rails(const Route& first, std::span<const Rail> ours, const wire:
         const std::pair merit{(std::ranges::count(used, rail, &Route::rail) == 0 ? 1 : 0) +
                                   (std::ranges::count(used, to, &Route::to) == 0 ? 1 : 0),
                               nearness(ours[rail].address, to)};
-        if (entry.carrier == ours[rail].carrier && to.is_host() && merit.first != 0 &&
+        // Another host's loopback address would be our own.
+        const bool is_theirs = to.is_host() && (!is_loopback(to) || is_loopback(first.to));
+        if (entry.carrier == ours[rail].carrier && is_theirs && merit.first != 0 &&
             merit.second != 0 && merit > best) {
           best = merit;
           pairs.routes[pairs.count] = {to, first.from_port, first.single_frames,

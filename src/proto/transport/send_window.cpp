@@ -9,18 +9,20 @@ namespace {
 
 using State = SendFrame::State;
 
-// Even at 30% loss, few frames need more resends than this.
-constexpr std::uint32_t kPromptResends = 6;
 constexpr std::uint32_t kMostDoublings = 20;
 constexpr Duration kLongestResendInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Duration SendWindow::backed_off(Duration delay, const SendFrame& frame) const {
-  // A frame in pieces may need a resend for each.
-  const bool in_pieces = frame.size() > limits_.body + wire::kFrameOverhead;
-  const auto resends = static_cast<std::uint32_t>(
-      frame.resends / (in_pieces ? 1 + (frame.size() / wire::kPieceBytes) : 1));
+// A resend has got through, so the others were lost to a full queue, and not for what they are.
+[[gnu::noinline]] void SendWindow::end_backoff() {
+  backing_off_ = false;
+  for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
+    frame->resends = std::min(frame->resends, kPromptResends / 2);
+  }
+}
+
+Duration SendWindow::backed_off(Duration delay, std::uint32_t resends) {
   if (resends <= kPromptResends) {
     return delay;
   }

@@ -195,7 +195,7 @@ class SendWindow {
     if (frame.state == SendFrame::State::unsent) [[likely]] {
       unsent_ = frame.next;
     } else {
-      ++frame.resends;
+      backing_off_ |= ++frame.resends > kPromptResends;
       --lost_;
     }
     frame.state = SendFrame::State::in_flight;
@@ -233,7 +233,11 @@ class SendWindow {
   void declare_oldest_lost() { set_state(*oldest_, SendFrame::State::lost); }
 
  private:
+  // Even at 30% loss, few frames need more resends than this.
+  static constexpr std::uint32_t kPromptResends = 6;
+
   bool open_frame();
+  void end_backoff();
   static SendFrame& first_lost(SendFrame* from);
   [[nodiscard]] std::uint32_t sent_end() const {
     return unsent_ != nullptr ? unsent_->sequence : next_sequence_;
@@ -243,7 +247,7 @@ class SendWindow {
   void release_ranges(const Ack& ack, AckEffect& effect, Evidence& evidence);
   template <class Evidence>
   void mark_overtaken(const Ack& ack, const Evidence& evidence);
-  [[nodiscard]] Duration backed_off(Duration delay, const SendFrame& frame) const;
+  static Duration backed_off(Duration delay, std::uint32_t resends);
   void release_attachment(SendFrame& frame) {
     if (frame.attachment != nullptr) [[unlikely]] {
       attachments_->release(std::exchange(frame.attachment, nullptr));
@@ -262,6 +266,7 @@ class SendWindow {
   std::uint32_t next_sequence_ = 0;
   std::uint32_t acked_ = 0;
   Limits limits_;
+  bool backing_off_ = false;
   mem::BlockPool* blocks_;
   std::size_t shared_frames_;
   mem::Attachments* attachments_;
@@ -322,6 +327,9 @@ SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack, Evidence& evidence
   if (has_in_flight()) {
     release_ranges(ack, effect, evidence);
     mark_overtaken(ack, evidence);
+    if (backing_off_ && effect.needed_resends != 0) [[unlikely]] {
+      end_backoff();
+    }
   }
   acked_ = oldest_ != nullptr ? oldest_->sequence : next_sequence_;
   return effect;
@@ -376,7 +384,7 @@ Time SendWindow::detect_losses(Time now, Delay delay) {
       continue;
     }
     --left;
-    if (const Time due = frame->sent_at + backed_off(delay(*frame), *frame); due <= now) {
+    if (const Time due = frame->sent_at + backed_off(delay(*frame), frame->resends); due <= now) {
       set_state(*frame, SendFrame::State::lost);
     } else {
       look_again = std::min(look_again, due);

@@ -147,17 +147,21 @@ void Transport::handle(const Incoming& datagram) {
     ++counters.dropped_no_connection;
     // A frame for a connection that is still opening has only overtaken its welcome.
     if (named == nullptr) {
-      host_.send(
-          route_back(from),
-          {.version = header.version, .type = FrameType::reset, .connection = header.connection});
+      host_.send(route_back(from), {.version = header.version,
+                                    .type = FrameType::reset,
+                                    .connection = header.connection,
+                                    .sequence = header.sequence});
     }
   }
 }
 
 // A reset returns the label that we put on a frame, since its sender may no longer know our id. One
-// that answers a close also has our slot, so that it can come by any rail.
+// that answers a probe or a close also has our slot, so that it can come by any rail.
 void Transport::handle_reset(const wire::Header& header, const Address& from) {
-  for (Connection* connection : {find_by_address(from), find_by_slot(header.sequence)}) {
+  Connection* in_slot = find_by_slot(header.sequence);
+  for (Connection* connection :
+       {find_by_address(from),
+        in_slot != nullptr && in_slot->trusts_reset_from(from) ? in_slot : nullptr}) {
     if (connection != nullptr && connection->state() != State::connecting &&
         connection->identity().outgoing_label() == header.connection) {
       connection->end(Status::peer_reset);
@@ -220,6 +224,12 @@ void Transport::handle_hello(const wire::Header& header, const wire::Offer& offe
   }
   if (greeting.cookie != peers_.cookie(from, greeting.connection)) {
     answer_hello(header, greeting, from, wire::Refusal::none);
+    return;
+  }
+  if (connection != nullptr && !opening && connection->rail() != host_.scheduler.arrival_rail()) {
+    // It may only be calling another of our addresses. If it has started over, this draws a reset.
+    ++host_.counters.dropped_duplicate;
+    connection->probe();
     return;
   }
   if (!opening) {
