@@ -102,5 +102,16 @@ TEST(Reassembly, PiecesJoinInAnyOrderAndBadOnesAreRefused) {
   EXPECT_STREQ(add(1920, 80, 2000, 1min), "partial");
 }
 
+TEST(Reassembly, FramesThatHashAlikeDoNotEvictEachOther) {
+  transport::Reassembly table(3000);
+  test::Buffer piece(sizeof(wire::PieceHeader) + wire::kPieceBytes);
+  for (const std::uint16_t offset : std::array<std::uint16_t, 2>{0, 960}) {
+    mem::store(piece.data(), wire::PieceHeader{offset, 1920});
+    for (std::uint64_t label = 1; label <= 8; ++label) {
+      EXPECT_EQ(table.add({{.connection = label}, piece}, 1s).value_or(piece).size(), 2U * offset);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tern::sim

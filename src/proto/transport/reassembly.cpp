@@ -22,18 +22,27 @@ std::optional<mem::Bytes> Reassembly::add(const wire::Frame& piece, Time now) {
   }
   const std::uint64_t label = piece.header.connection;
   const std::uint32_t sequence = piece.header.sequence;
-  const std::size_t index = (sequence + (label >> 32U)) % kPlaces;
-  Place& place = places_[index];
-  if (place.missing == 0 || place.label != label || place.sequence != sequence ||
-      place.total != total || place.expires < now.count()) {
+  // Two frames that took each other's place at every resend would never be whole.
+  const std::span<Place> choices(
+      &places_[(sequence + (label >> 32U)) % (kPlaces / kChoices) * kChoices], kChoices);
+  auto place = std::ranges::find_if(choices, [&](const Place& each) {
+    return each.label == label && each.sequence == sequence && each.expires > now.count();
+  });
+  if (place == choices.end() || place->total != total) {
+    place = place != choices.end() ? place : std::ranges::min_element(choices, {}, &Place::expires);
     const std::size_t pieces = (total + wire::kPieceBytes - 1) / wire::kPieceBytes;
-    place = {label, (now + kLifetime).count(), sequence, total,
-             static_cast<std::uint16_t>((1U << pieces) - 1)};
+    *place = {label, (now + kLifetime).count(), sequence, total,
+              static_cast<std::uint16_t>((1U << pieces) - 1)};
   }
-  std::byte* body = bodies_.data() + (index * body_limit_);
+  std::byte* body =
+      bodies_.data() + (static_cast<std::size_t>(&*place - places_.data()) * body_limit_);
   mem::copy(body + offset, bytes);
-  place.missing &= static_cast<std::uint16_t>(~(1U << (offset / wire::kPieceBytes)));
-  return mem::Bytes(body, place.missing == 0 ? total : 0);
+  place->missing &= static_cast<std::uint16_t>(~(1U << (offset / wire::kPieceBytes)));
+  if (place->missing != 0) {
+    return mem::Bytes{};
+  }
+  place->expires = 0;
+  return mem::Bytes(body, total);
 }
 
 }  // namespace tern::transport

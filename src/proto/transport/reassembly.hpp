@@ -23,10 +23,12 @@ class Reassembly {
 
  private:
   static constexpr std::size_t kPlaces = 512;
+  /// The places that one frame may take.
+  static constexpr std::size_t kChoices = 8;
 
   struct Place {
     std::uint64_t label;
-    /// So that pieces cannot wait for their sequence number to come round again.
+    /// So that pieces cannot wait for their sequence number to come round again. 0 if it is free.
     Time::rep expires;
     std::uint32_t sequence;
     std::uint16_t total;

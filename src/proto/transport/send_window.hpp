@@ -327,7 +327,7 @@ SendWindow::AckEffect SendWindow::acknowledge(const Ack& ack, Evidence& evidence
   if (has_in_flight()) {
     release_ranges(ack, effect, evidence);
     mark_overtaken(ack, evidence);
-    if (backing_off_ && effect.needed_resends != 0) [[unlikely]] {
+    if (backing_off_ && effect.needed_resends + effect.needless_resends != 0) [[unlikely]] {
       end_backoff();
     }
   }
