@@ -23,7 +23,7 @@ class SystemRandom final : public transport::Random {
   }
 };
 
-const Config& prepare(const Config& config) {
+Config prepare(Config config) {
   check_settings(config.settings);
   link::check_faults(config.faults);
   ensure_eal();

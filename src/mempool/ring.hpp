@@ -17,12 +17,13 @@ namespace tern::mem {
 /// that the hardware prefetches, where pointers would each cost a miss.
 template <class T>
 class Ring {
-  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0);
+  static constexpr unsigned kValueBytes = sizeof(T[1]);
+  static_assert(std::is_trivially_copyable_v<T> && kValueBytes % 4 == 0);
 
  public:
   /// `slots` is a power of two; it holds one fewer. Throws Error.
   Ring(unsigned slots, int socket)
-      : ring_(rte_ring_create_elem(unique_name("ring").c_str(), sizeof(T), slots, socket,
+      : ring_(rte_ring_create_elem(unique_name("ring").c_str(), kValueBytes, slots, socket,
                                    RING_F_SP_ENQ | RING_F_SC_DEQ),
               rte_ring_free) {
     if (!ring_) {
@@ -36,7 +37,7 @@ class Ring {
   [[nodiscard]] bool push(std::span<const T> values) {
     rte_ring_zc_data slots;
     const unsigned count = rte_ring_enqueue_zc_bulk_elem_start(
-        ring_.get(), sizeof(T), static_cast<unsigned>(values.size()), &slots, nullptr);
+        ring_.get(), kValueBytes, static_cast<unsigned>(values.size()), &slots, nullptr);
     if (count != 0) {
       for_each_run(slots, count, [&](std::span<T> run, std::size_t at) {
         std::ranges::copy(values.subspan(at, run.size()), run.begin());
@@ -51,7 +52,7 @@ class Ring {
   [[nodiscard]] std::size_t produce(std::size_t most, Fill fill) {
     rte_ring_zc_data slots;
     const unsigned count = rte_ring_enqueue_zc_burst_elem_start(
-        ring_.get(), sizeof(T), static_cast<unsigned>(most), &slots, nullptr);
+        ring_.get(), kValueBytes, static_cast<unsigned>(most), &slots, nullptr);
     if (count != 0) {
       for_each_run(slots, count, [&](std::span<T> run, std::size_t /*at*/) { fill(run); });
       rte_ring_enqueue_zc_elem_finish(ring_.get(), count);
@@ -63,7 +64,7 @@ class Ring {
   [[nodiscard]] bool empty() {
     rte_ring_zc_data slots;
     const unsigned count =
-        rte_ring_dequeue_zc_burst_elem_start(ring_.get(), sizeof(T), 1, &slots, nullptr);
+        rte_ring_dequeue_zc_burst_elem_start(ring_.get(), kValueBytes, 1, &slots, nullptr);
     if (count != 0) {
       rte_ring_dequeue_zc_elem_finish(ring_.get(), 0);
     }
@@ -74,7 +75,7 @@ class Ring {
   [[nodiscard]] std::size_t pop(std::span<T> out) {
     rte_ring_zc_data slots;
     const unsigned count = rte_ring_dequeue_zc_burst_elem_start(
-        ring_.get(), sizeof(T), static_cast<unsigned>(out.size()), &slots, nullptr);
+        ring_.get(), kValueBytes, static_cast<unsigned>(out.size()), &slots, nullptr);
     if (count != 0) {
       for_each_run(slots, count,
                    [&](std::span<T> run, std::size_t at) { std::ranges::copy(run, &out[at]); });

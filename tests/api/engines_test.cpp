@@ -44,7 +44,7 @@ TEST_P(Engines, WorkersOnEveryEngineTalkToWorkersOnEvery) {
     workers.emplace_back(right, there);
   }
   {
-    std::vector<std::jthread> threads;
+    std::deque<std::jthread> threads;
     for (std::size_t i = 0; i < workers.size(); ++i) {
       threads.emplace_back(exchange, std::ref(workers[i]), workers[i ^ 1U].address(), 100'000);
     }

@@ -116,7 +116,8 @@ class Pair:
         result = subprocess.run(
             [*self.prefix, BUILD / f"tests/{suite}-tests", f"--gtest_filter={cases}"],
             env=os.environ | {f"TERN_TEST_{key}": value for key, value in settings.items()},
-            timeout=3000 if FULL else 300, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            timeout=3000 if FULL else 300, text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         print(result.stdout)
         assert result.returncode == 0 and re.search(r"PASSED +\] [1-9]", result.stdout)
 

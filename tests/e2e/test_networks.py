@@ -72,7 +72,8 @@ def test_a_vlan_keeps_hosts_apart(start, veth, address, small_file):
     ends = [host.dpdk(address(0, i + 1), options=",vlan=7") for i, host in enumerate(veth)]
     copy(start, ends, small_file)
     frames = capture.frames("udp.length", "vlan.id")
-    assert {(each["vlan.id"], each["wrong"]) for each in frames if each["udp.length"]} == {("7", "")}
+    datagrams = [frame for frame in frames if frame["udp.length"]]
+    assert {(each["vlan.id"], each["wrong"]) for each in datagrams} == {("7", "")}
     outsider = veth[1].dpdk(address(0, 2), options=",vlan=8")
     start(outsider.command("tern-cat", "--peer", listen(start, ends[0]).address(), "--set",
                            "peer_timeout=300ms")).finish(1)

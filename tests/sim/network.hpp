@@ -76,6 +76,7 @@ class SimLink final : public link::Link {
 
   /// Lets frames point into any buffer.
   void map_all_memory() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is only compared.
     const auto* first = reinterpret_cast<const std::byte*>(RTE_PGSIZE_4K);
     mapped.add({{first, std::size_t{1} << 56U}});
   }

@@ -36,9 +36,11 @@ RegisteredPool::RegisteredPool(const Device& device, unsigned count)
 }
 
 std::uint32_t RegisteredPool::key_of(const rte_mbuf& segment) const {
-  return RTE_MBUF_HAS_EXTBUF(&segment)
-             ? segment.hash.usr
-             : keys.find({static_cast<const std::byte*>(segment.buf_addr), 1})->key;
+  const mem::DeviceMemory* ours =
+      RTE_MBUF_HAS_EXTBUF(&segment)
+          ? nullptr
+          : keys.find({static_cast<const std::byte*>(segment.buf_addr), 1});
+  return ours != nullptr ? ours->key : segment.hash.usr;
 }
 
 QueuePair::QueuePair(const Device& device, const RegisteredPool& pool, Depths depths,
@@ -139,13 +141,14 @@ void QueuePair::add(mem::Mbuf frame, const Destination& to, std::uint32_t queue_
   request.next = &request + 1;
   request.sg_list = segments_[chain_length_].data();
   request.num_sge = 0;
+  const std::size_t size = frame.total_size();
   for (const rte_mbuf* segment = frame.get(); segment != nullptr; segment = segment->next) {
     request.sg_list[request.num_sge++] =
         describe(rte_pktmbuf_mtod(segment, const void*), segment->data_len, pool_.key_of(*segment));
   }
   chain_has_attachment_ |= request.num_sge > 1;
   request.opcode = IBV_WR_SEND_WITH_IMM;
-  request.send_flags = frame.total_size() <= inline_limit_ ? IBV_SEND_INLINE : 0;
+  request.send_flags = size <= inline_limit_ ? IBV_SEND_INLINE : 0;
   if (++unsignalled_ == kSignalEvery) {
     request.send_flags |= IBV_SEND_SIGNALED;
     unsignalled_ = 0;

@@ -316,12 +316,11 @@ void Connection::send_frames() {
     SendFrame& frame = sent_.next_sendable(last_sent);
     const bool resend = frame.state == SendFrame::State::lost;
     const bool newest = !resend && frame.next == nullptr;
-    bool request = resend || (newest && (wants_ack_ || sent_.is_full()));
+    Paths::Choice choice{0, Paths::Room::plenty};
     const Route* route = &route_;
     if constexpr (kSeveralPaths) {
-      const Paths::Choice choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
+      choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
       held_by_paths_ = choice.room == Paths::Room::none && !resend;
-      request |= choice.room != Paths::Room::plenty;
       route = &paths_->route(choice.path);
       header.set_path(choice.path);
     }
@@ -329,6 +328,8 @@ void Connection::send_frames() {
     if (batch.room() == 0 || (kSeveralPaths && held_by_paths_)) {
       break;
     }
+    const bool request =
+        resend || (newest && (wants_ack_ || sent_.is_full())) || choice.room != Paths::Room::plenty;
     header.flags = request ? flags | wire::kAckRequested : flags;
     header.sequence = frame.sequence;
     header.counter = counter_;

@@ -102,7 +102,8 @@ bool Connection::send_greeting(wire::FrameType type) {
 
 bool Connection::send_close(wire::CloseReason reason) {
   bool sent = false;
-  for (std::uint8_t path = 0; path < (paths_ != nullptr ? paths_->size() : 1); ++path) {
+  const std::uint8_t count = paths_ != nullptr ? paths_->size() : std::uint8_t{1};
+  for (std::uint8_t path = 0; path < count; ++path) {
     wire::Header header = next_header(wire::FrameType::close);
     header.set_path(path);
     sent |=

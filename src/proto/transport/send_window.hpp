@@ -342,6 +342,7 @@ void SendWindow::release_ranges(const Ack& ack, AckEffect& effect, Evidence& evi
   SendFrame* frame = oldest_;
   for (mem::Bytes ranges = ack.ranges; !ranges.empty() && frame != unsent_;) {
     const auto range = mem::load<wire::AckRange>(ranges.data());
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `unsent_` is in the list, or null.
     const std::uint32_t offset = frame->sequence - ack.next;
     if (offset >= range.end) {
       ranges = ranges.subspan(sizeof range);
@@ -363,6 +364,7 @@ void SendWindow::mark_overtaken(const Ack& ack, const Evidence& evidence) {
           ? 1
           : mem::load<wire::AckRange>(ack.ranges.last(sizeof(wire::AckRange)).data()).end;
   for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `unsent_` is in the list, or null.
     if (frame->sequence - ack.next >= listed_end &&
         (ack.partial || (frame->resends == 0 && wire::before(evidence.latest(), frame->counter)))) {
       return;
