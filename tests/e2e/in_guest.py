@@ -1,5 +1,7 @@
 """Soft-RoCE and PCI NICs. scripts/test-devices runs this inside scripts/guest."""
 
+import re
+import select
 import time
 from pathlib import Path
 
@@ -22,6 +24,17 @@ def both_nics(options="", network="192.0.2.{}/24"):
 
 def ip(command):
     return run("ip", *command.split())
+
+
+def tell_qemu(command):
+    """The first newline ends whatever the terminal echoed to the monitor before it was set raw."""
+    with open("/dev/ttyS1", "r+b", buffering=0) as monitor:
+        monitor.write(f"\n{command}\n".encode())
+        said = b""
+        while not (answer := re.search(rf"{command}\S*\r+\n(.*)\(qemu\)".encode(), said, re.S)):
+            assert select.select([monitor], [], [], 60)[0], said
+            said += monitor.read(4096)
+    assert answer[1] == b""
 
 
 @pytest.fixture
@@ -100,15 +113,16 @@ def test_the_kernel_and_tshark_accept_e1000_frames_with_and_without_offloads(sta
 
 def test_a_transfer_outlives_a_pulled_cable(start):
     def received():
-        return int(Path("/sys/class/net/wire/statistics/rx_bytes").read_text())
+        """Datagrams that reached a socket, so nothing from before the client started."""
+        return int(re.search(r"Udp: (\d+)", Path("/proc/net/snmp").read_text())[1])
 
     def pull_and_replace():
-        enough, deadline = received() + 500_000, time.monotonic() + 60
+        enough, deadline = received() + 300, time.monotonic() + 60
         while received() < enough:
             assert time.monotonic() < deadline
             time.sleep(0.05)
         for state in ("off", "on"):
-            Path("/dev/ttyS1").write_text(f"set_link nic0 {state}\n")
+            tell_qemu(f"set_link nic0 {state}")
             time.sleep(1.5)
 
     ip("address add 192.0.2.9/24 dev wire")
