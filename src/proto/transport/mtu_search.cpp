@@ -56,7 +56,7 @@ void MtuSearch::conclude_trial(bool passed, Time now) {
     may_fit_ = trial_ - 1;
   }
   size_ = fits_;
-  trial_ = fits_ < may_fit_ ? static_cast<std::uint16_t>((fits_ + may_fit_ + 1) / 2) : 0;
+  trial_ = static_cast<std::uint16_t>(fits_ < may_fit_ ? (fits_ + may_fit_ + 1) / 2 : 0);
   raise_at_ = now + kRaiseInterval;
   active_ = trial_ != 0 || size_ < ceiling_;
 }
