@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -89,14 +90,14 @@ bool is_worker_lcore(unsigned lcore) {
 std::vector<unsigned> LcoreLease::find_spare(int socket) {
   const std::lock_guard lock(registry_mutex);
   std::vector<unsigned> spare;
-  for (unsigned lcore = RTE_MAX_LCORE; lcore-- > 0;) {
+  for (unsigned lcore = 0; lcore < RTE_MAX_LCORE; ++lcore) {
     if (is_worker_lcore(lcore) &&
         (registry[lcore] != nullptr || rte_eal_get_lcore_state(lcore) == WAIT)) {
       spare.push_back(lcore);
     }
   }
-  std::ranges::stable_partition(spare, [&](unsigned lcore) {
-    return static_cast<int>(rte_lcore_to_socket_id(lcore)) == socket;
+  std::ranges::sort(spare, std::greater(), [&](unsigned lcore) {
+    return std::pair(static_cast<int>(rte_lcore_to_socket_id(lcore)) == socket, lcore);
   });
   return spare;
 }
