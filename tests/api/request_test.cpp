@@ -1,5 +1,6 @@
 // Requests, completion, cancellation and waiting.
 #include <poll.h>
+#include <unistd.h>
 
 #include <array>
 #include <memory>
@@ -14,7 +15,8 @@ using Requests = TwoWorkers;
 
 bool is_readable(int descriptor, std::chrono::milliseconds timeout) {
   pollfd request{descriptor, POLLIN, 0};
-  return poll(&request, 1, static_cast<int>(timeout.count())) == 1;
+  // The tap driver raises a signal for arriving packets.
+  return TEMP_FAILURE_RETRY(poll(&request, 1, static_cast<int>(timeout.count()))) == 1;
 }
 
 TEST_P(Requests, ACompletionGoesToTheQueueACallbackOrARequest) {
