@@ -316,10 +316,11 @@ void Connection::send_frames() {
     SendFrame& frame = sent_.next_sendable(last_sent);
     const bool resend = frame.state == SendFrame::State::lost;
     const bool newest = !resend && frame.next == nullptr;
-    Paths::Choice choice{0, Paths::Room::plenty};
+    const Paths::Choice choice = kSeveralPaths
+                                     ? paths_->choose(frame.size(), sent_.frames(), host_.scheduler)
+                                     : Paths::Choice{0, Paths::Room::plenty};
     const Route* route = &route_;
     if constexpr (kSeveralPaths) {
-      choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
       held_by_paths_ = choice.room == Paths::Room::none && !resend;
       route = &paths_->route(choice.path);
       header.set_path(choice.path);
