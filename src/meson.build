@@ -85,6 +85,7 @@ parts = static_library(
   'proto/messaging/lender.cpp',
   'proto/messaging/matching.cpp',
   'proto/messaging/operations.cpp',
+  'proto/messaging/peer_events.cpp',
   'proto/messaging/record_store.cpp',
   'proto/messaging/remote_memory.cpp',
   'proto/messaging/sender.cpp',

@@ -58,6 +58,28 @@ struct Arrival {
 /// Runs as a Callback does.
 using Handler = FunctionRef<Arrival&>;
 
+/// A change in a peer. The handle is valid at least until the handler returns.
+struct PeerEvent {
+  enum class Kind : std::uint8_t {
+    /// A handshake is done, whichever end began it.
+    connected,
+    /// A connection, or an attempt at one, has ended. Worker::connect starts another.
+    down,
+    /// A new worker has taken the place of the one that was last connected at this address.
+    restarted,
+  };
+
+  Kind kind = Kind::connected;
+  Peer peer = kAnyPeer;
+  /// From Worker::set_peer_context, or null.
+  void* peer_context = nullptr;
+  /// Why it is down; `ok` for the other kinds.
+  Status cause = Status::ok;
+};
+
+/// Runs as a Callback does.
+using PeerHandler = FunctionRef<const PeerEvent&>;
+
 /// When a stream receive may complete with its buffer not yet full.
 struct StreamWait {
   /// Only at the end of the stream. Otherwise, as soon as it has something.

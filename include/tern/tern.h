@@ -290,6 +290,23 @@ typedef struct tern_arrival {
 typedef void (*tern_handler)(void* context, tern_arrival* arrival);
 
 tern_status tern_set_handler(tern_worker* worker, uint32_t id, tern_handler handler, void* context);
+
+enum tern_peer_event_kind {
+  TERN_PEER_EVENT_CONNECTED,
+  TERN_PEER_EVENT_DOWN,
+  TERN_PEER_EVENT_RESTARTED
+};
+
+typedef struct tern_peer_event {
+  enum tern_peer_event_kind kind;
+  tern_peer peer;
+  void* peer_context;
+  tern_status cause;
+} tern_peer_event;
+
+typedef void (*tern_peer_handler)(void* context, const tern_peer_event* event);
+
+tern_status tern_set_peer_handler(tern_worker* worker, tern_peer_handler handler, void* context);
 tern_status tern_set_peer_context(tern_worker* worker, tern_peer peer, void* context);
 tern_started tern_send_active(tern_worker* worker, tern_peer to, uint32_t id, const void* header,
                               size_t header_size, tern_layout data, const tern_options* options);

@@ -54,6 +54,9 @@ class Worker {
   /// earlier close of that peer is still running.
   Peer connect(const Address& address);
 
+  /// Reports what happens to peers from now on. An empty handler ends that. Slow.
+  void set_peer_handler(PeerHandler handler);
+
   // Tagged messages, in their plain and fastest form. Completions go to poll()'s queue.
 
   /// Success means that the peer's stack holds the message. One above `eager_limit` moves, and so
@@ -91,7 +94,7 @@ class Worker {
 
   /// An empty handler removes the id. Slow. Throws Error with `invalid_handler`.
   void set_handler(HandlerId id, Handler handler);
-  /// What handlers get as Arrival::peer_context.
+  /// What handlers get as `peer_context`.
   [[nodiscard]] Status set_peer_context(Peer peer, void* context) noexcept;
 
   /// Succeeds once the peer has queued it for its handler; if the data is longer than a frame,

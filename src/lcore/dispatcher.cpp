@@ -26,6 +26,10 @@ Dispatcher::Dispatcher(Access& access, Requests& requests, std::size_t& room, st
       dispatch_completion(notice);
       continue;
     }
+    if (notice.is_peer_event()) [[unlikely]] {
+      dispatch_peer_event(notice.completion);
+      continue;
+    }
     dispatch_arrival(notice);
     ++arrivals;
     if (open_hold_ != nullptr) {
@@ -59,7 +63,6 @@ void Dispatcher::dispatch_completion(Notice& notice) {
 void Dispatcher::dispatch_arrival(const Notice& notice) {
   const Completion& about = notice.completion;
   const Notice::ForHandler& where = notice.arrival;
-  const PeerContext& known = contexts_[transport::slot_of(about.peer)];
   const bool is_call = where.type == wire::RecordType::call;
   const bool is_put = where.type == wire::RecordType::put;
   const Arrival::Kind other_kind = is_put ? Arrival::Kind::put : Arrival::Kind::message;
@@ -68,7 +71,7 @@ void Dispatcher::dispatch_arrival(const Notice& notice) {
       .kind = is_call ? Arrival::Kind::call : other_kind,
       .id = static_cast<HandlerId>(about.tag),
       .peer = about.peer,
-      .peer_context = known.peer == about.peer ? known.context : nullptr,
+      .peer_context = context_of(about.peer),
       .header = {where.bytes, where.header_size},
       .data = {where.bytes + where.header_size, is_put || about.handle != 0 ? 0 : about.length},
       .length = about.length,
@@ -88,6 +91,14 @@ void Dispatcher::dispatch_arrival(const Notice& notice) {
   if (open_claim_ != kNoClaim) [[unlikely]] {
     access_.act({messaging::Action::Kind::decline, static_cast<std::uint64_t>(open_claim_)});
   }
+}
+
+[[gnu::noinline]] void Dispatcher::dispatch_peer_event(const Completion& about) {
+  if (const PeerHandler handler = peer_handler_) {
+    handler.function(handler.context, {static_cast<PeerEvent::Kind>(about.tag), about.peer,
+                                       context_of(about.peer), about.status});
+  }
+  access_.act({messaging::Action::Kind::peer_event_seen, 0, about.peer});
 }
 
 Loan Dispatcher::lend(void* hold) {

@@ -29,6 +29,7 @@ class Dispatcher {
   void dispatch(std::size_t count);
 
   void set_handler(HandlerId id, Handler handler) { handlers_[id] = handler; }
+  void set_peer_handler(PeerHandler handler) { peer_handler_ = handler; }
   void set_peer_context(Peer peer, void* context) {
     contexts_[transport::slot_of(peer)] = {peer, context};
   }
@@ -58,6 +59,11 @@ class Dispatcher {
 
   void dispatch_completion(messaging::Notice& notice);
   void dispatch_arrival(const messaging::Notice& notice);
+  void dispatch_peer_event(const Completion& about);
+  [[nodiscard]] void* context_of(Peer peer) const {
+    const PeerContext& known = contexts_[transport::slot_of(peer)];
+    return known.peer == peer ? known.context : nullptr;
+  }
   void issue_stream_loans(std::span<Completion> completions);
   Loan lend(void* hold);
 
@@ -72,6 +78,7 @@ class Dispatcher {
   Claim open_claim_ = kNoClaim;
   mem::HandleTable<void*> loans_;
   mem::ZeroedArray<Handler> handlers_;
+  PeerHandler peer_handler_;
   mem::ZeroedArray<PeerContext> contexts_;
   std::array<messaging::Notice, kBurst> notices_{};
 };

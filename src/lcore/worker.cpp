@@ -214,6 +214,12 @@ void Worker::set_handler(HandlerId id, Handler handler) {
   state_->endpoint().set_handler_known(id, static_cast<bool>(handler));
 }
 
+void Worker::set_peer_handler(PeerHandler handler) {
+  const auto paused = state_->pause();
+  state_->dispatcher.set_peer_handler(handler);
+  state_->endpoint().want_peer_events(static_cast<bool>(handler));
+}
+
 Key Worker::register_region(const Target& memory, Rights rights) {
   if (memory.shape != Layout::Shape::contiguous || !state_->is_sound(memory, true)) {
     throw Error(Status::invalid_buffer,

@@ -25,6 +25,8 @@ struct tern_worker {
 
   // Before the worker, whose close may still run them.
   std::vector<Handler> handlers{tern::kMaxHandlers};
+  tern_peer_handler peer_handler = nullptr;
+  void* peer_handler_context = nullptr;
   const tern::Arrival* arrival = nullptr;
   tern::Worker worker;
 };
@@ -35,6 +37,7 @@ namespace tern::c_api {
 // The enumerations are listed twice, and these types share their layouts.
 static_assert(TERN_SYSTEM_ERROR == static_cast<int>(Status::system_error));
 static_assert(TERN_KIND_ATOMIC == static_cast<int>(OperationKind::atomic));
+static_assert(TERN_PEER_EVENT_RESTARTED == static_cast<int>(PeerEvent::Kind::restarted));
 static_assert(TERN_MAX_INJECT == kMaxInject && TERN_MAX_HEADER == kMaxHeader);
 static_assert(sizeof(tern_completion) == sizeof(Completion) &&
               offsetof(tern_completion, status) == offsetof(Completion, status));

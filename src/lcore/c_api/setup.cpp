@@ -56,6 +56,14 @@ Config read_config(const tern_config& from) {
   return config;
 }
 
+void run_peer_handler(void* context, const PeerEvent& event) {
+  const auto& worker = *static_cast<const tern_worker*>(context);
+  const tern_peer_event in_c{static_cast<tern_peer_event_kind>(event.kind),
+                             static_cast<tern_peer>(event.peer), event.peer_context,
+                             to_c(event.cause)};
+  worker.peer_handler(worker.peer_handler_context, &in_c);
+}
+
 void run_handler(void* context, Arrival& arrival) {
   const auto& handler = *static_cast<tern_worker::Handler*>(context);
   tern_arrival converted{static_cast<tern_arrival_kind>(arrival.kind),
@@ -169,6 +177,15 @@ tern_status tern_set_handler(tern_worker* worker, uint32_t id, tern_handler hand
     tern_worker::Handler& entry = worker->handlers[std::min(id, kMaxHandlers - 1)];
     worker->worker.set_handler(id, handler != nullptr ? Handler(run_handler, &entry) : Handler());
     entry = {worker, handler, context};
+  });
+}
+
+tern_status tern_set_peer_handler(tern_worker* worker, tern_peer_handler handler, void* context) {
+  return guarded([&] {
+    worker->worker.set_peer_handler(handler != nullptr ? PeerHandler(run_peer_handler, worker)
+                                                       : PeerHandler());
+    worker->peer_handler = handler;
+    worker->peer_handler_context = context;
   });
 }
 

@@ -51,7 +51,8 @@ struct Command {
   Claim claim = kNoClaim;
 };
 
-/// Something for the worker's thread to dispatch: a completion with an addressee, or an arrival.
+/// Something for the worker's thread to dispatch: a completion with an addressee, an arrival, or a
+/// peer event.
 struct Notice {
   struct ForHandler {
     /// The header, and after it the data if there is no claim.
@@ -64,11 +65,14 @@ struct Notice {
   };
 
   /// For an arrival: `tag` is the handler id, `value` the envelope's detail or the notification's
-  /// value, and `handle` the claim.
+  /// value, and `handle` the claim. For a peer event, `tag` is its kind.
   Completion completion;
   Addressee addressee;
   /// Set if there is no addressee.
   ForHandler arrival;
+
+  /// Given that there is no addressee.
+  [[nodiscard]] bool is_peer_event() const { return arrival.type == wire::RecordType{}; }
 };
 
 }  // namespace tern::messaging

@@ -30,6 +30,7 @@ Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& sche
       handlers_(operations_, stash_, sender_, intake_, claims_, lender_, counters_),
       remote_memory_(options.settings.max_regions, peers_, operations_, stash_, sender_, intake_,
                      handlers_),
+      events_(options.settings.max_peers, peers_, transport_.peers(), operations_),
       random_(random),
       copiers_(UINT8_MAX) {}
 
@@ -256,7 +257,7 @@ void Endpoint::close_all(CloseMode mode, Operation& close) {
 }
 
 [[gnu::noinline]] void Endpoint::finish_closing_if_done() {
-  if (closing_ == nullptr || connections_ != 0 || !handlers_.is_idle()) {
+  if (closing_ == nullptr || connections_ != 0 || !handlers_.is_idle() || !events_.is_idle()) {
     return;
   }
   tags_.fail_receives(kAnySlot, Status::closed);
@@ -276,6 +277,9 @@ void Endpoint::act(const Action& action) {
   } else if (action.kind == Action::Kind::decline) {
     claims_.decline(Claim{action.subject});
     stash_.share_credit();
+  } else if (action.kind == Action::Kind::peer_event_seen) {
+    events_.note_seen(action.peer);
+    finish_closing_if_done();
   } else if (action.peer == kAnyPeer) {
     sender_.fence_all();
   } else if (PeerState* peer = find(action.peer)) {

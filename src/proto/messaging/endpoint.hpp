@@ -15,6 +15,7 @@
 #include "proto/messaging/command.hpp"
 #include "proto/messaging/flusher.hpp"
 #include "proto/messaging/handlers.hpp"
+#include "proto/messaging/peer_events.hpp"
 #include "proto/messaging/remote_memory.hpp"
 #include "proto/messaging/sequencer.hpp"
 #include "proto/messaging/stream_reader.hpp"
@@ -33,6 +34,7 @@ struct Action {
     decline,
     /// `subject` is the ticket of a call whose handler has gone.
     refuse_call,
+    peer_event_seen,
   };
 
   Kind kind;
@@ -79,6 +81,7 @@ class Endpoint final : transport::Listener, Canceller {
   void take_back(std::size_t arrivals, std::span<void* const> holds);
 
   void set_handler_known(HandlerId id, bool known) { handlers_.set_known(id, known); }
+  void want_peer_events(bool wanted) { events_.set_wanted(wanted); }
   /// Nothing when there are too many.
   std::optional<MemoryKind> add_memory_kind(const Copier& copier);
   std::optional<Key> add_region(const Layout& memory, Rights rights);
@@ -110,6 +113,7 @@ class Endpoint final : transport::Listener, Canceller {
   void on_opening(transport::Slot slot) override;
   void on_established(transport::Slot slot, std::uint32_t first_sent,
                       std::uint32_t first_received) override;
+  void on_instance(transport::Slot slot, std::uint32_t instance) override;
   bool on_records(transport::Slot slot, mem::Bytes records) override;
   void on_acked(transport::Slot slot) override;
   bool on_writable(transport::Slot slot, std::size_t frames) override;
@@ -149,6 +153,7 @@ class Endpoint final : transport::Listener, Canceller {
   Tags tags_;
   Handlers handlers_;
   RemoteMemory remote_memory_;
+  PeerEvents events_;
   transport::Random& random_;
   std::size_t connections_ = 0;
   /// The close of the whole endpoint, while it waits for connections to end.

@@ -13,6 +13,7 @@ void Endpoint::on_opening(Slot slot) {
   PeerState& peer = peers_[slot];
   if (const Peer handle = peer_table().handle(slot); handle != peer.handle) {
     peer.handle = handle;
+    peer.instance = 0;
     peer.draining.unreported = Status::ok;
     peer.stream.progress = StreamIn::Progress::unused;
   }
@@ -25,6 +26,11 @@ void Endpoint::on_established(Slot slot, std::uint32_t first_sent, std::uint32_t
   sender_.handle_established(peer, first_sent);
   StreamReader::handle_established(peer);
   stash_.handle_established(peer);
+  events_.handle_established(peer);
+}
+
+void Endpoint::on_instance(Slot slot, std::uint32_t instance) {
+  events_.handle_instance(peers_[slot], instance);
 }
 
 [[gnu::flatten]] bool Endpoint::on_records(Slot slot, mem::Bytes records) {
@@ -150,6 +156,7 @@ void Endpoint::on_ended(Slot slot, Status cause) {
   streams_.pump(peer);
   stash_.handle_ended(peer);
   flusher_.handle_ended(peer);
+  events_.handle_ended(peer);
   --connections_;
   finish_closing_if_done();
 }

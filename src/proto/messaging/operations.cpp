@@ -34,7 +34,7 @@ Operations::Operations(const Settings& settings, transport::Scheduler& scheduler
                        Stash& stash, Canceller& canceller, std::uint32_t seed)
     : pool_(most_operations(settings)),
       completions_(settings.max_operations + 1),
-      notices_(settings.max_operations + kMaxArrivals),
+      notices_(settings.max_operations + kMaxArrivals + kMaxPeerEvents),
       tickets_(most_operations(settings)),
       generation_(seed),
       max_detached_(settings.max_injects),

@@ -21,6 +21,8 @@ namespace tern::messaging {
 inline constexpr std::size_t kMaxFlushesOfAll = 16;
 /// Arrivals that the application has not yet given back.
 inline constexpr std::size_t kMaxArrivals = 4096;
+/// Peer events that it has not yet seen.
+inline constexpr std::size_t kMaxPeerEvents = 256;
 
 /// Ends an operation early, wherever it is.
 class Canceller {

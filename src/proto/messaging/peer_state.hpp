@@ -109,7 +109,11 @@ struct PeerState : CreditAccount {
   Peer handle{};
   /// Counts the connections that have ended; `ended_by` is the latest cause.
   std::uint32_t incarnation = 0;
+  /// Names the worker that was last connected at this address; 0 if that is not known.
+  std::uint32_t instance = 0;
   Status ended_by = Status::closed;
+  /// A bit for each PeerEvent::Kind.
+  std::uint8_t events_due = 0;
   bool held_by_application = false;
   Outbound out;
   Inbound in;

@@ -368,7 +368,7 @@ void Connection::send_frames() {
   const bool resend = frame.state == SendFrame::State::lost;
   sent_.recall_attachment(frame);
   bool sent = false;
-  const bool may_probe = (identity_.features & wire::kFeatureProbes) != 0;
+  const bool may_probe = has(wire::kFeatureProbes);
   // Only the oldest, since more packets would make congestion worse.
   const bool hopeless =
       may_probe && frame.sequence == sent_.unacked().first && MtuSearch::is_hopeless(frame);
@@ -391,7 +391,7 @@ void Connection::send_ack() {
   const bool probes = prober_.wanted() && paths_ == nullptr;
   Route route = answer_route();
   route.express = !probes && host_.options.rails[route.rail].carrier == Carrier::verbs &&
-                  (identity_.features & wire::kFeatureProbes) != 0;
+                  has(wire::kFeatureProbes);
   wire::Header header = next_header(wire::FrameType::ack);
   header.flags = static_cast<std::uint8_t>(
       (ranges.complete ? 0 : wire::kAckPartial) | (probes ? wire::kAckRequested : 0) |

@@ -57,6 +57,8 @@ class Connection final : public mem::Hook<>, public Timer {
   void handle_challenge(const wire::Header& header, const wire::Greeting& greeting);
   void handle_refusal(const wire::Greeting& greeting);
   void establish(const wire::Header& header, const wire::Offer& offer);
+  /// From a hello, a welcome or a reset.
+  void note_instance(const wire::Header& header);
   void send_welcome();
   /// Refuses new sends, and aborts with `close_timed_out` unless close() follows in time.
   void begin_drain();
@@ -129,6 +131,9 @@ class Connection final : public mem::Hook<>, public Timer {
   /// listed may be another's.
   [[nodiscard]] bool trusts_reset_from(const Address& address) const {
     return paths_ != nullptr && (state_ == State::closing || paths_->reaches(address));
+  }
+  [[nodiscard]] bool has(std::uint32_t feature) const {
+    return (identity_.features & feature) != 0;
   }
   [[nodiscard]] std::uint8_t rail() const { return route_.rail; }
   [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }

@@ -69,7 +69,7 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
                  .flight = flight,
                  .span = greeting.window_frames});
   identity_.features = options.features & greeting.features;
-  if (identity_.features == wire::kAllFeatures &&
+  if (has(wire::kFeatureProbes) && has(wire::kFeaturePaths) &&
       (offer.rails.has_several_paths() || list_rails(options.rails).has_several_paths())) {
     open_paths(offer.rails, flight);
   } else {
@@ -79,7 +79,14 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   acks_.restart(header.counter, now());
   liveness_.heard(now());
   ++host_.counters.connections_opened;
+  note_instance(header);
   host_.listener.on_established(slot_, identity_.first_sequence, header.sequence);
+}
+
+void Connection::note_instance(const wire::Header& header) {
+  if (has(wire::kFeatureInstances) && header.ack != 0) {
+    host_.listener.on_instance(slot_, header.ack);
+  }
 }
 
 void Connection::send_welcome() {
@@ -91,6 +98,7 @@ bool Connection::send_greeting(wire::FrameType type) {
   header.flags = header.paths = 0;
   header.connection = identity_.remote_id;
   header.sequence = identity_.first_sequence;
+  header.ack = host_.instance;
   wire::Greeting greeting = host_.greeting();
   greeting.connection = identity_.local_id;
   greeting.cookie = identity_.cookie;

@@ -57,6 +57,8 @@ class Listener {
   /// The first sequence numbers of the two directions are also their first order numbers.
   virtual void on_established(Slot slot, std::uint32_t first_sent,
                               std::uint32_t first_received) = 0;
+  /// The worker at the slot's address has named itself, by a number that is new at each start.
+  virtual void on_instance(Slot slot, std::uint32_t instance) = 0;
   /// Each frame's records come exactly once, but frames in any order. False if they are invalid.
   virtual bool on_records(Slot slot, mem::Bytes records) = 0;
   /// More frames are acknowledged.
@@ -89,6 +91,8 @@ struct Host {
   Counters& counters;
   PeerTable& peers;
   Options options;
+  /// Tells this worker from others that have had its address. Not 0.
+  std::uint32_t instance;
   mem::BlockPool send_frames;
   mem::BlockPool bitmaps;
   /// For the connections that have several paths.

@@ -33,6 +33,7 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
           counters,
           peers_,
           options,
+          static_cast<std::uint32_t>(random.next()) | 1U,
           {SendFrame::block_bytes(options.link.max_frame),
            options.settings.send_frames +
                (SendWindow::kReservedFrames * options.settings.max_peers)},
@@ -150,7 +151,8 @@ void Transport::handle(const Incoming& datagram) {
       host_.send(route_back(from), {.version = header.version,
                                     .type = FrameType::reset,
                                     .connection = header.connection,
-                                    .sequence = header.sequence});
+                                    .sequence = header.sequence,
+                                    .ack = host_.instance});
     }
   }
 }
@@ -165,6 +167,7 @@ void Transport::handle_reset(const wire::Header& header, const Address& from) {
     if (connection != nullptr && connection->state() != State::connecting &&
         connection->identity().outgoing_label() == header.connection) {
       connection->end(Status::peer_reset);
+      connection->note_instance(header);
       return;
     }
   }

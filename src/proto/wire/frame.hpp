@@ -60,7 +60,9 @@ inline constexpr std::uint8_t kNoEcho = 0x40;
 inline constexpr std::uint32_t kFeatureProbes = 0x01;
 /// Several paths. It needs kFeatureProbes.
 inline constexpr std::uint32_t kFeaturePaths = 0x02;
-inline constexpr std::uint32_t kAllFeatures = kFeatureProbes | kFeaturePaths;
+/// In a hello, a welcome or a reset, `ack` names the sending worker.
+inline constexpr std::uint32_t kFeatureInstances = 0x04;
+inline constexpr std::uint32_t kAllFeatures = kFeatureProbes | kFeaturePaths | kFeatureInstances;
 
 inline constexpr std::size_t kMaxPaths = 16;
 
