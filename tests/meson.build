@@ -5,10 +5,13 @@ simulator = declare_dependency(
   link_with: static_library(
     'simulator',
     'sim/driver.cpp',
+    'sim/fabric.cpp',
+    'sim/flows.cpp',
     'sim/ledger.cpp',
     'sim/network.cpp',
     'sim/random_run.cpp',
     'sim/run.cpp',
+    'sim/scenarios.cpp',
     'sim/service_traffic.cpp',
     'sim/tagged_traffic.cpp',
     'sim/world.cpp',
@@ -20,6 +23,7 @@ simulator = declare_dependency(
 )
 
 executable('tern-sim', 'sim/main.cpp', dependencies: [simulator, cli11], override_options: quick_build)
+executable('tern-fabric', 'sim/fabric_main.cpp', dependencies: [simulator, cli11], override_options: quick_build)
 
 test_support = declare_dependency(
   link_with: static_library(

@@ -39,6 +39,11 @@ struct Address {
     return is_ipv4() ? ipv4() != 0 : ip != decltype(ip){};
   }
 
+  [[nodiscard]] bool is_loopback() const noexcept {
+    return is_ipv4() ? ip[12] == 127
+                     : ip == decltype(ip){0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+  }
+
   /// In network order.
   [[nodiscard]] std::uint32_t ipv4() const noexcept {
     std::uint32_t value = 0;

@@ -48,7 +48,8 @@ struct Settings {
   std::uint64_t window_frames = 4096;
   std::uint64_t send_frames = 16384;
   std::uint64_t engines = 1;
-  std::uint64_t source_ports = 1;
+  std::uint64_t source_ports = 0;
+  std::chrono::nanoseconds queue_target{0};
 
   /// Sets one field by name from text, such as ("peer_timeout", "2s"). Throws Error.
   void set(std::string_view key, std::string_view value);

@@ -29,6 +29,9 @@ struct Counters {
   std::uint64_t paths_up = 0;
   std::uint64_t paths_down = 0;
   std::uint64_t mtu_reductions = 0;
+  std::uint64_t frames_marked = 0;
+  std::uint64_t window_cuts = 0;
+  std::uint64_t pull_waits = 0;
 
   std::uint64_t dropped_malformed = 0;
   std::uint64_t dropped_bad_crc = 0;

@@ -13,12 +13,29 @@ constexpr Duration kPushInterval = std::chrono::microseconds(20);
 constexpr int kTriesForAFreePort = 1000;
 
 std::size_t timers_for(const transport::Options& options) {
-  return options.settings.max_peers + options.settings.max_operations + 1;
+  return options.settings.max_peers + options.settings.max_operations + 2;
 }
 
 unsigned most_of(std::span<link::Link* const> links, unsigned link::Link::Shape::* field) {
   const auto value = [&](const link::Link* link) { return link->shape().*field; };
   return value(std::ranges::max(links, {}, value));
+}
+
+transport::Rail describe(const link::Link::Shape& shape, link::Queue& queue,
+                         std::size_t source_ports) {
+  transport::Rail rail{shape.address, shape.carrier};
+  if (source_ports == 0 && shape.subnet_bits != 0) {
+    rail.subnet_bits = shape.subnet_bits;
+    source_ports = kMaxSourcePorts;
+  }
+  while (rail.spare_count + 1U < source_ports) {
+    const std::uint16_t port = queue.open_source_port();
+    if (port == 0) {
+      break;
+    }
+    rail.spare_ports.at(rail.spare_count++) = port;
+  }
+  return rail;
 }
 
 template <class Rail>
@@ -50,16 +67,10 @@ Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::si
     const link::Link::Shape shape = links[index]->shape();
     traits_ = {std::min(traits_.max_frame, shape.traits.max_frame),
                std::min(traits_.queue_frames, shape.traits.queue_frames),
-               traits_.needs_single_frames || shape.traits.needs_single_frames};
+               traits_.needs_single_frames || shape.traits.needs_single_frames,
+               std::max(traits_.queue_target, shape.traits.queue_target)};
     scheduler_.add_rail(rail(index).batch);
-    transport::Rail& described = descriptions_.emplace_back(shape.address, shape.carrier);
-    while (described.source_ports() < source_ports) {
-      const std::uint16_t port = rail(index).queue->open_source_port();
-      if (port == 0) {
-        break;
-      }
-      described.spare_ports.at(described.spare_count++) = port;
-    }
+    descriptions_.push_back(describe(shape, *rail(index).queue, source_ports));
   }
 }
 
@@ -106,6 +117,9 @@ void Engine::unbind(std::uint16_t port, std::size_t rails) {
 
 messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport::Random& random) {
   options.link = traits_;
+  if (options.settings.queue_target != Duration{0}) {
+    options.link.queue_target = options.settings.queue_target;
+  }
   options.rails = descriptions_;
   options.port = bind(options.port);
   try {

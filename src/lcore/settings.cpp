@@ -111,7 +111,8 @@ constexpr std::array kSettings{
     Setting{"window_frames", &Settings::window_frames, 64, wire::kLargestWindow, true},
     Setting{"send_frames", &Settings::send_frames, 64, 16 * kMebi},
     Setting{"engines", &Settings::engines, 1, 32},
-    Setting{"source_ports", &Settings::source_ports, 1, kMaxSourcePorts},
+    Setting{"source_ports", &Settings::source_ports, 0, kMaxSourcePorts},
+    Setting{"queue_target", &Settings::queue_target, 0, 50 * kMillisecond},
 };
 
 }  // namespace

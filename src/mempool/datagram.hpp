@@ -24,6 +24,11 @@ inline constexpr std::size_t kMaxSourcePorts = 16;
 /// Links can talk to each other only if they carry frames in the same way.
 enum class Carrier : std::uint8_t { udp, verbs };
 
+/// For a NIC, a driver that copies through shared memory, and one that goes through the kernel.
+inline constexpr Duration kHardwareQueueTarget = std::chrono::microseconds(25);
+inline constexpr Duration kSoftwareQueueTarget = std::chrono::microseconds(200);
+inline constexpr Duration kKernelQueueTarget = std::chrono::microseconds(500);
+
 /// What a link can do. The handshake tells the peer.
 struct LinkTraits {
   /// The largest frame, as a UDP payload.
@@ -32,6 +37,8 @@ struct LinkTraits {
   std::uint16_t queue_frames = 0;
   /// Frames that a kernel sends as one segmentation-offload batch would arrive here uncut.
   bool needs_single_frames = false;
+  /// The queueing that the link needs to run at its full rate.
+  Duration queue_target = kHardwareQueueTarget;
 };
 
 struct Route {
@@ -57,6 +64,8 @@ struct Incoming {
   mem::Bytes frame;
   Address from;
   std::uint16_t to_port = 0;
+  /// A congested router or switch has marked it.
+  bool marked = false;
   /// The mbuf that holds the frame, if one does.
   rte_mbuf* mbuf = nullptr;
 };

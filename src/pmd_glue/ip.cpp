@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <ifaddrs.h>
 
 #include <array>
 #include <bit>
@@ -10,6 +11,11 @@
 #include <tern/status.hpp>
 
 #include "mempool/bytes.hpp"
+
+#include <bit>
+#include <memory>
+
+#include "pmd_glue/system_call.hpp"
 
 namespace tern::link {
 
@@ -48,6 +54,33 @@ std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& addres
 
 std::uint8_t take_dscp(OptionList& options) {
   return options.take_number<std::uint8_t>("dscp", 0, 63).value_or(0);
+}
+
+std::uint8_t kernel_subnet_bits(const Address& address) {
+  if (address.is_loopback()) {
+    return 0;
+  }
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) {
+    throw_system_error("list this host's addresses");
+  }
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  const auto ip_in = [&](const sockaddr* given) {
+    SocketAddress copy(address);
+    std::memcpy(copy.get(), given, copy.size());
+    return copy.address().ip;
+  };
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr &&
+        entry->ifa_addr->sa_family == (address.is_ipv4() ? AF_INET : AF_INET6) &&
+        ip_in(entry->ifa_addr) == address.ip) {
+      const auto mask = std::bit_cast<std::array<std::uint64_t, 2>>(ip_in(entry->ifa_netmask));
+      // The mask of an IPv4 address has 16 of its first 96 bits set.
+      return static_cast<std::uint8_t>(std::popcount(mask[0]) + std::popcount(mask[1]) +
+                                       (address.is_ipv4() ? 80 : 0));
+    }
+  }
+  return 0;
 }
 
 SocketAddress::SocketAddress(const Address& address) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <netinet/ip.h>
 
 #include <cstdint>
 #include <optional>
@@ -28,15 +29,27 @@ inline std::uint16_t ip_and_udp_bytes(const Address& address) {
   return address.is_ipv4() ? 28 : 48;
 }
 
-/// The IPv4 type of service, or the IPv6 traffic class.
-constexpr std::uint8_t traffic_class(std::uint8_t dscp) {
-  return static_cast<std::uint8_t>(dscp << 2U);
+/// The IPv4 type of service, or the IPv6 traffic class. Only frames answer to ECN marks.
+constexpr std::uint8_t traffic_class(std::uint8_t dscp, bool of_frame = true) {
+  return static_cast<std::uint8_t>(dscp << 2U | (of_frame ? IPTOS_ECN_ECT0 : 0));
+}
+
+constexpr bool is_marked(unsigned traffic_class) {
+  return IPTOS_ECN(traffic_class) == IPTOS_ECN_CE;
+}
+
+/// The traffic class in the first word of an IPv6 header, or of a GRH.
+constexpr unsigned traffic_class_in(std::uint32_t first_word) {
+  return first_word >> 20U;
 }
 
 /// With port 0. An IPv6 address may be in brackets.
 std::optional<Address> parse_ip(std::string_view text);
 Address require_ip(std::string_view text, const OptionList& options);
 std::string format_ip(const Address& address);
+
+/// As for Link::Shape, of one of the kernel's addresses. Throws Error.
+std::uint8_t kernel_subnet_bits(const Address& address);
 
 /// These take the options "mtu" and "dscp".
 std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& address);

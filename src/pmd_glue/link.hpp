@@ -74,6 +74,9 @@ class Link {
     /// How many empty polls are over so soon that one reading of the clock does for all.
     unsigned quick_polls = 1;
     Carrier carrier = Carrier::udp;
+    /// Addresses that differ from ours within so many of their 128 bits are beyond a router. 0 if
+    /// none is.
+    std::uint8_t subnet_bits = 0;
     /// The device's NUMA node.
     int socket = SOCKET_ID_ANY;
     /// Whether it has a queue for every worker, rather than one for each engine.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <unordered_map>
 #include <vector>
 
@@ -27,7 +28,7 @@ constexpr std::size_t kBatchFrames = 64;
 // The parts of one message for sendmmsg or recvmmsg.
 struct Envelope {
   SocketAddress address;
-  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control;
+  alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
 };
 
 class UdpReader {
@@ -73,13 +74,19 @@ class UdpReader {
   }
 
   // Receive offload joins datagrams of one size, which it reports.
-  void split(const mmsghdr& message, std::uint16_t port) {
+  void split(mmsghdr& message, std::uint16_t port) {
     mem::Bytes left{static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base),
                     message.msg_len};
     std::size_t size = left.size();
-    if (const cmsghdr* control = CMSG_FIRSTHDR(&message.msg_hdr);
-        control != nullptr && control->cmsg_type == UDP_GRO) {
-      size = mem::load<unsigned>(reinterpret_cast<const std::byte*>(CMSG_DATA(control)));
+    bool marked = false;
+    for (cmsghdr* control = CMSG_FIRSTHDR(&message.msg_hdr); control != nullptr;
+         control = CMSG_NXTHDR(&message.msg_hdr, control)) {
+      if (control->cmsg_level == SOL_UDP) {
+        size = mem::load<unsigned>(reinterpret_cast<const std::byte*>(CMSG_DATA(control)));
+      } else {
+        // The traffic class is a byte over IPv4, and a little-endian int over IPv6.
+        marked = is_marked(*CMSG_DATA(control));
+      }
     }
     if (left.empty() || left.size() > size * kMostFramesPerBuffer) {
       ++counters_.link_dropped_malformed;
@@ -87,7 +94,7 @@ class UdpReader {
     }
     const Address from = envelopes_[used_].address.address();
     for (; !left.empty(); left = left.subspan(frames_.back().frame.size())) {
-      frames_.push_back({left.first(std::min(size, left.size())), from, port});
+      frames_.push_back({left.first(std::min(size, left.size())), from, port, marked});
     }
   }
 
@@ -185,25 +192,41 @@ class UdpWriter {
   std::array<Envelope, kMostFrames> envelopes_{};
 };
 
+/// Sockets that only send. A link's queues share them, since it may have one for every worker.
+class SourceSockets {
+ public:
+  SourceSockets(const Address& address, std::uint8_t dscp) : address_(address), dscp_(dscp) {}
+
+  /// For set-up, which is one thread at a time. Nothing that arrives matters, so none is read.
+  const UdpSocket& at(std::size_t index) {
+    if (index == sockets_.size()) {
+      sockets_.emplace_back(address_, dscp_).shrink_receive_buffer();
+    }
+    return sockets_[index];
+  }
+
+ private:
+  Address address_;
+  std::uint8_t dscp_;
+  std::deque<UdpSocket> sockets_;
+};
+
 class UdpQueue final : public Queue {
  public:
-  UdpQueue(const Address& address, std::uint8_t dscp, const mem::MbufPool& pool, Counters& counters)
+  UdpQueue(const Address& address, std::uint8_t dscp, const mem::MbufPool& pool,
+           SourceSockets& shared, Counters& counters)
       : address_(address),
         dscp_(dscp),
         pool_(pool),
         counters_(counters),
+        shared_(shared),
         reader_(counters),
         writer_(counters) {}
 
   [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
 
-  // Nothing that arrives there matters, so it is never read.
   std::uint16_t open_source_port() override {
-    auto socket = std::make_unique<UdpSocket>(address_, dscp_);
-    socket->shrink_receive_buffer();
-    const std::uint16_t port = socket->port();
-    sources_[port] = std::move(socket);
-    return port;
+    return sources_.emplace_back(&shared_.at(sources_.size()))->port();
   }
 
   std::uint16_t bind(std::uint16_t port) override {
@@ -252,15 +275,12 @@ class UdpQueue final : public Queue {
   }
 
  private:
-  using Sockets = std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>>;
-
   [[nodiscard]] const UdpSocket* socket_at(std::uint16_t port) const {
-    for (const Sockets* sockets : {&sockets_, &sources_}) {
-      if (const auto found = sockets->find(port); found != sockets->end()) {
-        return found->second.get();
-      }
+    if (const auto found = sockets_.find(port); found != sockets_.end()) {
+      return found->second.get();
     }
-    return nullptr;
+    const auto source = std::ranges::find(sources_, port, &UdpSocket::port);
+    return source != sources_.end() ? *source : nullptr;
   }
 
   void watch_all() {
@@ -280,8 +300,9 @@ class UdpQueue final : public Queue {
   std::uint8_t dscp_;
   const mem::MbufPool& pool_;
   Counters& counters_;
-  Sockets sockets_;
-  Sockets sources_;
+  std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>> sockets_;
+  SourceSockets& shared_;
+  std::vector<const UdpSocket*> sources_;
   std::optional<Descriptor> watcher_;
   UdpReader reader_;
   UdpWriter writer_;
@@ -290,12 +311,15 @@ class UdpQueue final : public Queue {
 class UdpLink final : public Link {
  public:
   UdpLink(const Address& address, std::uint16_t max_frame, std::uint8_t dscp)
-      : shape_(measure(address, max_frame)), dscp_(dscp), pool_(kMbufs, max_frame, SOCKET_ID_ANY) {}
+      : shape_(measure(address, max_frame)),
+        dscp_(dscp),
+        pool_(kMbufs, max_frame, SOCKET_ID_ANY),
+        sources_(address, dscp) {}
 
   [[nodiscard]] Shape shape() const override { return shape_; }
 
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
-    return std::make_unique<UdpQueue>(shape_.address, dscp_, pool_, counters);
+    return std::make_unique<UdpQueue>(shape_.address, dscp_, pool_, sources_, counters);
   }
 
  private:
@@ -307,15 +331,19 @@ class UdpLink final : public Link {
     const std::size_t charge = (2 * std::size_t{max_frame}) + 512;
     const std::size_t frames = UdpSocket(address, 0).receive_buffer_bytes() / charge;
     return {.address = address,
-            .traits = {max_frame,
-                       static_cast<std::uint16_t>(std::clamp<std::size_t>(frames, 1, UINT16_MAX))},
+            .traits = {.max_frame = max_frame,
+                       .queue_frames = static_cast<std::uint16_t>(
+                           std::clamp<std::size_t>(frames, 1, UINT16_MAX)),
+                       .queue_target = kKernelQueueTarget},
             .burst = std::min(kBatchFrames, kBatchBytes / max_frame),
+            .subnet_bits = kernel_subnet_bits(address),
             .cheap_queues = true};
   }
 
   Shape shape_;
   std::uint8_t dscp_;
   mem::MbufPool pool_;
+  SourceSockets sources_;
 };
 
 }  // namespace

@@ -32,8 +32,10 @@ UdpSocket::UdpSocket(const Address& local, std::uint8_t dscp)
   set_option(descriptor(), SOL_UDP, UDP_GRO, 1);
   if (local.is_ipv4()) {
     set_option(descriptor(), IPPROTO_IP, IP_TOS, traffic_class(dscp));
+    set_option(descriptor(), IPPROTO_IP, IP_RECVTOS, 1);
   } else {
     set_option(descriptor(), IPPROTO_IPV6, IPV6_TCLASS, traffic_class(dscp));
+    set_option(descriptor(), IPPROTO_IPV6, IPV6_RECVTCLASS, 1);
     set_option(descriptor(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   }
   const std::string doing = fmt::format("bind UDP {}", to_string(local));

@@ -27,7 +27,7 @@ class SimLink::SimQueue final : public link::Queue {
     while (link_.next_arrival() <= now && held_.size() < link_.shape_.burst) {
       const Packet& packet =
           held_.emplace_back(std::move(link_.arriving_.extract(link_.arriving_.begin()).mapped()));
-      views_.push_back({packet.bytes, packet.from, packet.to.port});
+      views_.push_back({packet.bytes, packet.from, packet.to.port, packet.marked});
       // Half come in mbufs, as from a DPDK port, and half as from the kernel.
       if (packet.bytes.size() % 2 == 0) {
         mem::Mbuf& mbuf = mbufs_.emplace_back(pool().allocate());
@@ -42,7 +42,7 @@ class SimLink::SimQueue final : public link::Queue {
 
   std::size_t transmit(std::span<Outgoing> frames, Time now) override {
     const std::size_t count =
-        now < link_.blocked_until ? 0 : std::min(frames.size(), link_.network_.conditions.accepts);
+        now < link_.blocked_until ? 0 : std::min(frames.size(), link_.network_.room_at(link_, now));
     for (Outgoing& outgoing : frames.first(count)) {
       link_.network_.send(link_,
                           {{link_.shape_.address.ip, outgoing.route.from_port},
@@ -97,7 +97,8 @@ std::vector<SimLink*> Network::add_host(std::uint16_t max_frame, std::size_t rai
   std::deque<SimLink>& host = hosts_.emplace_back();
   std::vector<SimLink*> links;
   Address address = Address::from_ipv4(RTE_BE32(0x0a000000), 0);
-  address.ip.back() = static_cast<std::uint8_t>(hosts_.size());
+  address.ip[kLeafByte] = static_cast<std::uint8_t>((hosts_.size() - 1) / hosts_per_leaf());
+  address.ip.back() = static_cast<std::uint8_t>(((hosts_.size() - 1) % hosts_per_leaf()) + 1);
   for (; links.size() < rail_count; ++address.ip[14]) {
     links.push_back(&host.emplace_back(*this, address, max_frame));
   }
@@ -111,27 +112,51 @@ void Network::heal() {
   }
 }
 
+std::size_t Network::hosts_per_leaf() const {
+  return fabric ? fabric->shape().hosts_per_leaf : UINT8_MAX;
+}
+
 void Network::deliver(Packet packet, Time time) {
-  const std::size_t host = packet.to.ip.back() - 1U;
+  const std::size_t host = host_index(packet.to, hosts_per_leaf());
   if (const std::size_t rail = packet.to.ip[14];
       host < hosts_.size() && rail < hosts_[host].size()) {
-    hosts_[host][rail].arriving_.emplace(time, std::move(packet));
+    SimLink& link = hosts_[host][rail];
+    link.arriving_.emplace_hint(link.arriving_.end(), time, std::move(packet));
+    if (link.on_arrival) {
+      link.on_arrival(time);
+    }
   }
 }
 
-void Network::send(SimLink& from, Packet packet, Time now) {
-  std::deque<Time>& queue = from.departures_;
+void Network::take_hop() {
+  if (std::optional<Fabric::Exit> exit = fabric ? fabric->take_hop() : std::nullopt) {
+    deliver(std::move(exit->packet), exit->time);
+  }
+}
+
+std::size_t Network::room_at(SimLink& link, Time now) const {
+  std::deque<ExactTime>& queue = link.departures_;
   while (!queue.empty() && queue.front() <= now) {
     queue.pop_front();
   }
+  if (!conditions.pushes_back) {
+    return conditions.accepts;
+  }
+  if (queue.size() >= conditions.queue_frames) {
+    link.blocked_until = std::chrono::ceil<Time>(queue.front());
+  }
+  return std::min(conditions.accepts, conditions.queue_frames - queue.size());
+}
+
+void Network::send(SimLink& from, Packet packet, Time now) {
+  std::deque<ExactTime>& queue = from.departures_;
   if ((tap && !tap(packet)) || queue.size() >= conditions.queue_frames) {
     return;
   }
   const RailConditions& rail = rails.at(packet.rail());
-  const auto bits = static_cast<double>(8 * packet.bytes.size());
-  queue.push_back(
-      (queue.empty() ? now : queue.back()) +
-      Duration(static_cast<std::int64_t>(bits / conditions.gbit_per_s / rail.share_of_rate)));
+  queue.push_back((queue.empty() ? now : queue.back()) +
+                  time_on_wire(packet.bytes.size() + conditions.overhead,
+                               conditions.gbit_per_s * rail.share_of_rate));
   // Rails are joined by a router, so a frame meets the faults of the one that it arrives on too.
   for (const RailConditions* crossed :
        {&rail, &std::as_const(rails).at(packet.to.ip[14] % kMaxRails)}) {
@@ -151,7 +176,12 @@ void Network::send(SimLink& from, Packet packet, Time now) {
       copy.bytes[at] ^= static_cast<std::byte>(dice_.between(1, UINT8_MAX));
     }
     const Duration late = dice_.chance(conditions.reorder) ? dice_.up_to(conditions.jitter) : 0ns;
-    deliver(std::move(copy), queue.back() + conditions.delay + rail.extra_delay + late);
+    const Time left = std::chrono::floor<Time>(queue.back());
+    if (fabric) {
+      fabric->enter(std::move(copy), left, late);
+    } else {
+      deliver(std::move(copy), left + conditions.delay + rail.extra_delay + late);
+    }
   }
 }
 

@@ -8,11 +8,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "pmd_glue/link.hpp"
 #include "sim/dice.hpp"
-#include "support/pattern.hpp"
+#include "sim/fabric.hpp"
 
 namespace tern::sim {
 
@@ -30,6 +31,10 @@ struct Conditions {
   double gbit_per_s = 100;
   /// Frames that can wait for the wire; more are dropped.
   std::size_t queue_frames = 1024;
+  /// A full port takes no more, as a NIC does, rather than dropping.
+  bool pushes_back = false;
+  /// What a frame takes on the wire beyond its own bytes.
+  std::size_t overhead = 0;
   /// The most frames that the port takes from one burst.
   std::size_t accepts = SIZE_MAX;
   /// Shorter frames are padded to this size, as Ethernet does.
@@ -45,21 +50,15 @@ struct RailConditions {
   bool cut = false;
 };
 
-struct Packet {
-  Address from;
-  Address to;
-  test::Buffer bytes;
-
-  [[nodiscard]] std::size_t rail() const { return from.ip[14]; }
-};
-
 class Network;
 
 /// A host's port, as the production engine sees it.
 class SimLink final : public link::Link {
  public:
   SimLink(Network& network, const Address& address, std::uint16_t max_frame)
-      : network_(network), shape_{address, {max_frame, 1024}, 32} {}
+      : network_(network), shape_{address, {max_frame, 1024}, 32} {
+    shape_.subnet_bits = kLeafBits;
+  }
 
   [[nodiscard]] Shape shape() const override { return shape_; }
   std::unique_ptr<link::Queue> open_queue(Counters& counters) override;
@@ -73,6 +72,9 @@ class SimLink final : public link::Link {
 
   /// Until then the port takes no frames.
   Time blocked_until{};
+
+  /// Told when each frame for this port will arrive.
+  std::function<void(Time)> on_arrival;
 
   /// Lets frames point into any buffer.
   void map_all_memory() {
@@ -97,7 +99,7 @@ class SimLink final : public link::Link {
   std::vector<mem::Mbuf> in_hand_;
   std::deque<mem::Mbuf> sent_;
   /// When each queued frame will have left.
-  std::deque<Time> departures_;
+  std::deque<ExactTime> departures_;
 };
 
 /// Carries frames between hosts in virtual time.
@@ -105,7 +107,8 @@ class Network {
  public:
   Network(const mem::MbufPool& pool, Dice& dice) : pool_(pool), dice_(dice) {}
 
-  /// Hosts are 10.0.0.1, 10.0.0.2 and so on, and 10.0.1.1 on the second rail.
+  /// Hosts are 10.0.0.1, 10.0.0.2 and so on, 10.0.1.1 on the second rail, and 10.1.0.1 on a
+  /// fabric's second leaf.
   std::vector<SimLink*> add_host(std::uint16_t max_frame, std::size_t rail_count);
 
   /// Ends every fault but the conditions' limits.
@@ -114,6 +117,12 @@ class Network {
   /// Delivers a packet at `time`, with no faults.
   void deliver(Packet packet, Time time);
 
+  /// When a frame next reaches a switch, and moving it on from there.
+  [[nodiscard]] Time next_hop() const { return fabric ? fabric->next_hop() : kNever; }
+  void take_hop();
+
+  /// Set it before adding hosts. Without one, a wire joins every two.
+  std::optional<Fabric> fabric;
   Conditions conditions;
   std::array<RailConditions, kMaxRails> rails;
   /// Sees each frame as it is sent, and may change it. Returning false drops it.
@@ -122,6 +131,8 @@ class Network {
  private:
   friend class SimLink;
 
+  [[nodiscard]] std::size_t hosts_per_leaf() const;
+  [[nodiscard]] std::size_t room_at(SimLink& link, Time now) const;
   void send(SimLink& from, Packet packet, Time now);
 
   const mem::MbufPool& pool_;

@@ -1,6 +1,8 @@
 #include "sim/world.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 namespace tern::sim {
 namespace {
@@ -97,7 +99,10 @@ bool World::run_until(const std::function<bool()>& done, Duration limit) {
     for (const Node& node : nodes_) {
       next = std::min(next, next_event(node));
     }
-    now_ = std::max(next, now_ + kTurn);
+    now_ = std::max(std::min(next, network.next_hop()), now_ + kTurn);
+    while (network.next_hop() <= now_) {
+      network.take_hop();
+    }
     for (Node& node : nodes_) {
       if (next_event(node) <= now_) {
         turn(node);
@@ -107,6 +112,44 @@ bool World::run_until(const std::function<bool()>& done, Duration limit) {
     }
   }
   return true;
+}
+
+bool World::run_programs(const std::function<void(std::size_t node)>& program,
+                         const std::function<bool()>& done, Duration limit) {
+  std::set<std::pair<Time, std::size_t>> agenda;
+  std::vector<Time> due(nodes_.size(), kNever);
+  const auto wake = [&](std::size_t index, Time time) {
+    time = std::max({time, now_ + kTurn, nodes_[index].stopped_until});
+    if (time < due[index]) {
+      agenda.erase({due[index], index});
+      agenda.emplace(due[index] = time, index);
+    }
+  };
+  for (std::size_t index = 0; index < nodes_.size(); ++index) {
+    nodes_[index].link.on_arrival = [&wake, index](Time time) { wake(index, time); };
+    nodes_[index].engine->set_time(now_);
+    program(index);
+    wake(index, now_);
+  }
+  const Time end = now_ + limit;
+  while (!done() && now_ < end) {
+    const Time next = agenda.empty() ? end : std::min(end, agenda.begin()->first);
+    if (network.next_hop() <= next) {
+      network.take_hop();
+    } else if (now_ = next; next < end) {
+      const std::size_t index = agenda.extract(agenda.begin()).value().second;
+      due[index] = kNever;
+      if (now_ >= nodes_[index].stopped_until) {
+        turn(nodes_[index]);
+        program(index);
+      }
+      wake(index, next_event(nodes_[index]));
+    }
+  }
+  for (const Node& node : nodes_) {
+    node.link.on_arrival = {};
+  }
+  return done();
 }
 
 void World::run_for(Duration duration) {

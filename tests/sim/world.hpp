@@ -49,6 +49,12 @@ class World {
   bool run_until(const std::function<bool()>& done, Duration limit);
   void run_for(Duration duration);
 
+  /// For many nodes, on which the test acts only in `program`. That runs once for each node at the
+  /// start, and after each of its turns.
+  bool run_programs(const std::function<void(std::size_t node)>& program,
+                    const std::function<bool()>& done, Duration limit);
+
+  [[nodiscard]] Node& node(std::size_t index) { return nodes_[index]; }
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] static std::size_t mbufs_in_use();
 

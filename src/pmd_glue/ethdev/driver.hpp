@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "mempool/datagram.hpp"
+
 namespace tern::link {
 
 /// How a port's driver differs from a PCI NIC's, beyond what it says of itself.
@@ -30,6 +32,13 @@ struct Driver {
   std::uint16_t umem_headroom = 0;
   /// What to try when it cannot be set up.
   std::string remedy{};
+
+  [[nodiscard]] Duration queue_target() const {
+    if (polls_by_system_call || taps_interface) {
+      return kKernelQueueTarget;
+    }
+    return is_virtual || name == "net_virtio" ? kSoftwareQueueTarget : kHardwareQueueTarget;
+  }
 
   static Driver of(std::uint16_t port);
 };

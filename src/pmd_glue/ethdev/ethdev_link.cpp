@@ -27,10 +27,11 @@ class EthdevLink final : public Link {
     return {.address = interface_.address(),
             .traits = {static_cast<std::uint16_t>(port_->mtu() -
                                                   ip_and_udp_bytes(interface_.address())),
-                       port_->queue_frames(), driver.taps_interface},
+                       port_->queue_frames(), driver.taps_interface, driver.queue_target()},
             .burst = Packets::kBurst,
             .header_bytes = interface_.header_bytes(),
             .quick_polls = direct && !driver.polls_by_system_call ? kQuickPolls : 1,
+            .subnet_bits = interface_.gateway ? interface_.prefix_bits : std::uint8_t{0},
             .socket = port_->socket(),
             .pool_sharers = port_->is_ours() ? 1U : port_->queues(),
             .pool_holders = port_->queues()};

@@ -80,6 +80,11 @@ std::uint16_t EthdevQueue::bind(std::uint16_t port) {
   return port;
 }
 
+// Nothing that arrives there matters, so it is not bound.
+std::uint16_t EthdevQueue::open_source_port() {
+  return static_cast<std::uint16_t>(kFirstFreePort + randombytes_uniform(kFreePorts));
+}
+
 void EthdevQueue::unbind(std::uint16_t port) {
   exchange_.bound[port] = false;
   bound_.erase(port);

@@ -28,7 +28,7 @@ class EthdevQueue final : public Queue {
 
   std::uint16_t bind(std::uint16_t port) override;
   void unbind(std::uint16_t port) override;
-  std::uint16_t open_source_port() override { return bind(0); }
+  std::uint16_t open_source_port() override;
   [[nodiscard]] const mem::MbufPool& pool() const override { return pool_; }
   std::span<const Incoming> receive(Time now) override;
   std::size_t transmit(std::span<Outgoing> frames, Time now) override;

@@ -84,6 +84,7 @@ std::uint16_t add_sums(std::uint32_t a, std::uint32_t b) {
     return PacketKind::ip_fragment;
   }
   datagram.from.assign_ipv4(ip.src_addr, 0);
+  datagram.marked = is_marked(ip.type_of_service);
   const mem::Bytes payload = packet.subspan(header, length - header);
   if (ip.next_proto_id == IPPROTO_UDP) [[likely]] {
     return read_udp(payload, datagram);
@@ -106,6 +107,7 @@ PacketKind read_ipv6(mem::Bytes packet, const Interface& interface, Incoming& da
   if (datagram.from.is_ipv4()) {
     return PacketKind::malformed;
   }
+  datagram.marked = is_marked(traffic_class_in(rte_be_to_cpu_32(ip.vtc_flow)));
   const bool for_us = to == interface.own.ip;
   if (ip.proto == IPPROTO_ICMPV6 && !payload.empty()) {
     const auto type = static_cast<std::uint8_t>(payload[0]);
@@ -161,7 +163,7 @@ std::size_t write_ethernet(std::byte* out, const Interface& interface, bool tagg
 rte_ipv4_hdr ipv4_header(const Interface& interface, const Ip& to, std::uint8_t protocol) {
   rte_ipv4_hdr ip{};
   ip.version_ihl = RTE_IPV4_VHL_DEF;
-  ip.type_of_service = traffic_class(interface.dscp);
+  ip.type_of_service = traffic_class(interface.dscp, protocol == IPPROTO_UDP);
   ip.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
   ip.time_to_live = kTimeToLive;
   ip.next_proto_id = protocol;
@@ -173,8 +175,9 @@ rte_ipv4_hdr ipv4_header(const Interface& interface, const Ip& to, std::uint8_t 
 rte_ipv6_hdr ipv6_header(const Interface& interface, const Ip& to, std::uint8_t protocol,
                          std::size_t payload) {
   rte_ipv6_hdr ip{};
-  ip.vtc_flow = rte_cpu_to_be_32(kIpv6Version << 28U | std::uint32_t{traffic_class(interface.dscp)}
-                                                           << RTE_IPV6_HDR_TC_SHIFT);
+  ip.vtc_flow = rte_cpu_to_be_32(
+      kIpv6Version << 28U | std::uint32_t{traffic_class(interface.dscp, protocol == IPPROTO_UDP)}
+                                << RTE_IPV6_HDR_TC_SHIFT);
   ip.payload_len = rte_cpu_to_be_16(static_cast<std::uint16_t>(payload));
   ip.proto = protocol;
   ip.hop_limits = protocol == IPPROTO_UDP ? kTimeToLive : kFullHopLimit;
@@ -185,6 +188,20 @@ rte_ipv6_hdr ipv6_header(const Interface& interface, const Ip& to, std::uint8_t 
 
 std::uint16_t ether_type(const Interface& interface) {
   return interface.ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
+}
+
+void prepend_ip(mem::Mbuf& packet, const Interface& interface, const Station& to,
+                std::uint8_t protocol) {
+  if (interface.ipv6) {
+    const rte_ipv6_hdr ip = ipv6_header(interface, to.ip, protocol, packet.size());
+    std::memcpy(packet.prepend(sizeof ip), &ip, sizeof ip);
+  } else {
+    rte_ipv4_hdr ip = ipv4_header(interface, to.ip, protocol);
+    ip.total_length = rte_cpu_to_be_16(static_cast<std::uint16_t>(sizeof ip + packet.size()));
+    ip.hdr_checksum = rte_ipv4_cksum(&ip);
+    std::memcpy(packet.prepend(sizeof ip), &ip, sizeof ip);
+  }
+  prepend_ethernet(packet, interface, to.mac, ether_type(interface));
 }
 
 }  // namespace
@@ -220,20 +237,6 @@ void prepend_ethernet(mem::Mbuf& packet, const Interface& interface, const rte_e
   const bool tagged = interface.vlan != 0;
   write_ethernet(packet.prepend(RTE_ETHER_HDR_LEN + (tagged ? sizeof(rte_vlan_hdr) : 0)), interface,
                  tagged, to, type);
-}
-
-void prepend_ip(mem::Mbuf& packet, const Interface& interface, const Station& to,
-                std::uint8_t protocol) {
-  if (interface.ipv6) {
-    const rte_ipv6_hdr ip = ipv6_header(interface, to.ip, protocol, packet.size());
-    std::memcpy(packet.prepend(sizeof ip), &ip, sizeof ip);
-  } else {
-    rte_ipv4_hdr ip = ipv4_header(interface, to.ip, protocol);
-    ip.total_length = rte_cpu_to_be_16(static_cast<std::uint16_t>(sizeof ip + packet.size()));
-    ip.hdr_checksum = rte_ipv4_cksum(&ip);
-    std::memcpy(packet.prepend(sizeof ip), &ip, sizeof ip);
-  }
-  prepend_ethernet(packet, interface, to.mac, ether_type(interface));
 }
 
 void finish_icmp(mem::Mbuf& packet, const Interface& interface, const Station& to) {

@@ -47,12 +47,9 @@ enum class PacketKind : std::uint8_t { udp, arp, icmp, ip_fragment, foreign, mal
 /// CRC, and a kernel leaves checksums unfinished on a veth.
 PacketKind classify(const rte_mbuf& packet, const Interface& interface, Incoming& datagram);
 
-/// These put a header before what `packet` holds. A VLAN tag is written out, and nothing is left to
-/// the device.
+/// Puts the header before what `packet` holds, with any VLAN tag written out.
 void prepend_ethernet(mem::Mbuf& packet, const Interface& interface, const rte_ether_addr& to,
                       std::uint16_t type);
-void prepend_ip(mem::Mbuf& packet, const Interface& interface, const Station& to,
-                std::uint8_t protocol);
 
 /// Fills in the checksum of the ICMP message that `packet` holds, and adds the headers.
 void finish_icmp(mem::Mbuf& packet, const Interface& interface, const Station& to);

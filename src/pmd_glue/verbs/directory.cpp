@@ -132,7 +132,8 @@ bool Directory::advance(const rdma_cm_event& event, Entry& entry) const {
   }
   const auto answer = mem::load<Answer>(static_cast<const std::byte*>(found.private_data));
   ibv_ah_attr way = found.ah_attr;
-  way.grh.traffic_class = dscp_ != 0 ? traffic_class(dscp_) : way.grh.traffic_class;
+  way.grh.traffic_class =
+      traffic_class(dscp_ != 0 ? dscp_ : way.grh.traffic_class >> 2U, device_.is_roce());
   if (ibv_ah* handle =
           answer.magic == Answer{}.magic ? ibv_create_ah(device_.domain(), &way) : nullptr) {
     entry.destination = {

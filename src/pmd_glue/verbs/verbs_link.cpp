@@ -27,13 +27,19 @@ std::uint16_t header_bytes(const Device& device) {
   return device.is_roce() ? 0 : sizeof(Ip);
 }
 
+struct Origin {
+  Ip sender;
+  bool marked = false;
+};
+
 // RoCE v2 over IPv4 puts the IP header in the GRH's last 20 bytes. Otherwise a GID is the address.
-Ip sender_in(const std::byte* grh, bool ipv4) {
-  const Address by_gid{mem::load<Ip>(grh + offsetof(ibv_grh, sgid))};
+Origin origin_in(const std::byte* grh, bool ipv4) {
   const auto header = mem::load<iphdr>(grh + kGrhBytes - sizeof(iphdr));
-  return ipv4 && header.version == IPVERSION && header.protocol == IPPROTO_UDP
-             ? Address::from_ipv4(header.saddr, 0).ip
-             : by_gid.ip;
+  if (ipv4 && header.version == IPVERSION && header.protocol == IPPROTO_UDP) {
+    return {Address::from_ipv4(header.saddr, 0).ip, is_marked(header.tos)};
+  }
+  return {mem::load<Ip>(grh + offsetof(ibv_grh, sgid)),
+          is_marked(traffic_class_in(be32toh(mem::load<std::uint32_t>(grh))))};
 }
 
 /// A queue pair for data, and a short one on which acks never wait behind it. The immediate data
@@ -145,14 +151,15 @@ class VerbsQueue final : public Queue {
       ++counters_.link_dropped_malformed;
       return;
     }
-    const Address from{device_.is_roce()
-                           ? sender_in(bytes.data() - kGrhBytes, device_.address().is_ipv4())
-                           : mem::load<Ip>(bytes.data()),
-                       static_cast<std::uint16_t>(received.immediate >> 16U)};
+    const Origin origin = device_.is_roce()
+                              ? origin_in(bytes.data() - kGrhBytes, device_.address().is_ipv4())
+                              : Origin{mem::load<Ip>(bytes.data())};
+    const Address from{origin.sender, static_cast<std::uint16_t>(received.immediate >> 16U)};
     heard_ = has_carrier_ = true;
     directory_.note_heard(from, received.from_queue_pair);
     datagrams_.push_back({bytes.subspan(header_bytes(device_)), from,
-                          static_cast<std::uint16_t>(received.immediate), received.datagram.get()});
+                          static_cast<std::uint16_t>(received.immediate), origin.marked,
+                          received.datagram.get()});
   }
 
   void check_health(Time now) {

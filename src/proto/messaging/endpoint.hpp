@@ -145,6 +145,7 @@ class Endpoint final : transport::Listener, Canceller {
   Operations operations_;
   Sender sender_;
   Sequencer sequencer_;
+  Puller puller_;
   Intake intake_;
   Claims claims_;
   Lender lender_;

@@ -136,7 +136,7 @@ void Endpoint::on_acked(Slot slot) {
 bool Endpoint::on_writable(Slot slot, std::size_t frames) {
   PeerState& peer = peers_[slot];
   const bool more = !Stash::add_credit_records(peer) || !StreamReader::add_grant(peer) ||
-                    !intake_.add_pulls(peer) || sender_.fill(peer, frames);
+                    !puller_.resume(peer) || sender_.fill(peer, frames);
   stash_.share_credit();
   flusher_.check(peer);
   return more;

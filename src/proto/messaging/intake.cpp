@@ -59,8 +59,7 @@ void Intake::deliver(PeerState& peer, const wire::Message& message, Operation& r
 void Intake::await_rest(PeerState& peer, Operation& receive) {
   peer.in.transfers.push_back(receive);
   if ((receive.flags & wire::kAnnounced) != 0) {
-    peer.in.pulls_due.push_back(receive);
-    peer.connection.request_fill();
+    puller_.start(peer, receive);
   } else {
     peer.in.receive = &receive;
   }
@@ -162,11 +161,16 @@ bool Intake::handle_fragment(PeerState& peer, const wire::Record& record) {
   }
   const mem::Bytes piece = record.payload_after<wire::FragmentRecord>();
   const std::uint64_t expected = bytes_expected(*operation);
-  if (piece.size() > expected - operation->received || fragment.offset > expected - piece.size())
+  const bool pulled = operation->stage == Stage::pulling;
+  if (const std::uint64_t allowed = pulled ? operation->wanted : expected;
+      piece.size() > allowed - operation->received || fragment.offset > allowed - piece.size())
       [[unlikely]] {
     return reject(peer, *operation);
   }
   operation->received += piece.size();
+  if (pulled) {
+    puller_.note_fragment(peer, piece.size());
+  }
   if (!operation->in.write(fragment.offset, piece)) [[unlikely]] {
     fail(peer, *operation, Status::datatype_failed);
   } else if (operation->received == expected && operation->length_known) {
@@ -249,6 +253,9 @@ void Intake::end(PeerState& peer, Operation& receive, Status status) {
     peer.in.receive = nullptr;
   }
   PeerOperations::remove_if_linked(receive);
+  if (receive.stage == Stage::pulling) {
+    puller_.stop(peer, receive);
+  }
   OperationQueue::remove_if_linked(receive);
   if (!arrived || (receive.flags & wire::kWantsResult) != 0) {
     sender_.answer(peer, receive.remote_ticket, status);
@@ -261,20 +268,6 @@ void Intake::end(PeerState& peer, Operation& receive, Status status) {
   counters_.messages_received += arrived && receive.owner == Operation::Owner::application ? 1 : 0;
   operations_.finish(receive, receive.discarding && arrived ? Status::ok : status,
                      arrived ? Delivery::delivered : Delivery::unknown);
-}
-
-bool Intake::add_pulls(PeerState& peer) {
-  while (Operation* receive = peer.in.pulls_due.front()) {
-    const wire::PullRecord pull{wire::header_for<wire::PullRecord>(RecordType::pull, 0),
-                                receive->remote_ticket, operations_.issue_ticket(*receive),
-                                bytes_expected(*receive)};
-    if (!pack(peer.connection.window(), pull)) {
-      return false;
-    }
-    OperationQueue::remove(*receive);
-    receive->stage = Stage::pulling;
-  }
-  return true;
 }
 
 void Intake::handle_ended(PeerState& peer, Status cause) {

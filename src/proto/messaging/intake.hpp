@@ -6,6 +6,7 @@
 
 #include "proto/messaging/operations.hpp"
 #include "proto/messaging/peer_state.hpp"
+#include "proto/messaging/puller.hpp"
 #include "proto/messaging/sender.hpp"
 #include "proto/messaging/stash.hpp"
 #include "proto/wire/message.hpp"
@@ -18,8 +19,12 @@ namespace tern::messaging {
 /// unless the message is whole and it has used it itself.
 class Intake {
  public:
-  Intake(Operations& operations, Stash& stash, Sender& sender, Counters& counters)
-      : operations_(operations), stash_(stash), sender_(sender), counters_(counters) {}
+  Intake(Operations& operations, Stash& stash, Sender& sender, Puller& puller, Counters& counters)
+      : operations_(operations),
+        stash_(stash),
+        sender_(sender),
+        puller_(puller),
+        counters_(counters) {}
 
   void deliver(PeerState& peer, const wire::Message& message, Operation& receive);
   /// Stores it, with the parts to come, for deliver_stored() or refuse_stored().
@@ -35,9 +40,6 @@ class Intake {
   [[nodiscard]] bool handle_part(PeerState& peer, const wire::Record& record);
   [[nodiscard]] bool handle_fragment(PeerState& peer, const wire::Record& record);
   [[nodiscard]] bool handle_result(PeerState& peer, const wire::Record& record);
-
-  /// Adds the pulls that are due. False if the window was full.
-  bool add_pulls(PeerState& peer);
 
   /// Ends a receive that has a message. The rest of its bytes are dropped.
   void end(PeerState& peer, Operation& receive, Status status);
@@ -57,6 +59,7 @@ class Intake {
   Operations& operations_;
   Stash& stash_;
   Sender& sender_;
+  Puller& puller_;
   Counters& counters_;
   mem::List<StoredRecord> notifications_;
 };

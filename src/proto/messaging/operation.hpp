@@ -14,6 +14,9 @@
 
 namespace tern::messaging {
 
+/// A transfer gives way to the next after each stretch of this many bytes.
+inline constexpr std::uint64_t kStretchBytes = std::uint64_t{1} << 20U;
+
 struct ByPeer {};
 struct Access {
   static constexpr bool kUncleared = true;
@@ -33,12 +36,13 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
     /// Some of its parts or stream bytes are in the window.
     begun,
     announced,
+    /// It is in no queue while it has sent all that has been pulled so far.
     sending_fragments,
     /// Waits for the ack of `frame`.
     unconfirmed,
     /// Waits for a result, and for any reply.
     unanswered,
-    /// A receive that has its message, and waits for parts or to send its pull.
+    /// A receive that has its message, and waits for parts.
     matched,
     pulling,
     /// Stands for a claimed message.
@@ -132,6 +136,8 @@ struct alignas(mem::kCacheLine) Operation : OperationCore, OperationState, mem::
   const std::byte* header_start;
   std::size_t header_size;
   std::array<std::byte, sizeof(wire::AtomicHeader)> own_header;
+  /// The receiver has yet to pull the last of them.
+  bool more_wanted;
   /// How it ended, while its completion waits for a link to let go of a buffer.
   Status held_status;
   Delivery held_delivery;

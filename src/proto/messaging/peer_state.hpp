@@ -60,9 +60,22 @@ struct Inbound {
   /// Records that came before their turn, in order, and the one added last.
   mem::List<StoredRecord> early;
   StoredRecord* latest_early = nullptr;
-  /// Receives that wait for more of their message, and those of them whose pull is still to send.
+  /// Receives that wait for more of their message.
   PeerOperations transfers;
-  OperationQueue pulls_due;
+};
+
+/// The Puller's part of a peer.
+struct Pulls {
+  /// Receives with bytes still to pull.
+  OperationQueue due;
+  /// Bytes pulled that have not arrived, and how few of them call for another look.
+  std::uint64_t outstanding = 0;
+  std::uint64_t look_at = 0;
+  /// The part of them that counts against the budget.
+  std::uint32_t charged = 0;
+  std::uint32_t transfers : 30 = 0;
+  bool waiting : 1 = false;
+  bool flowing : 1 = false;
 };
 
 /// The StreamReader's part of a peer.
@@ -117,6 +130,7 @@ struct PeerState : CreditAccount {
   bool held_by_application = false;
   Outbound out;
   Inbound in;
+  Pulls pulls;
   StreamIn stream;
   Draining draining;
 };

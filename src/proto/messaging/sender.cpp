@@ -323,13 +323,22 @@ bool Sender::handle_pull(PeerState& peer, const wire::Record& record) {
     answer(peer, pull.receiver_ticket, Status::abandoned);
     return true;
   }
-  if (operation->stage != Stage::announced || pull.length > operation->out.size()) {
-    return false;
+  const bool is_first = operation->stage == Stage::announced;
+  const bool more =
+      record.header.word == wire::kMoreToPull && peer.connection.has(wire::kFeaturePartialPulls);
+  const bool is_next = operation->stage == Stage::sending_fragments && operation->more_wanted &&
+                       pull.length > operation->wanted;
+  if ((!is_first && !is_next) || pull.length > operation->out.size()) {
+    // A later pull may have overtaken it.
+    return more && pull.length <= operation->out.size();
   }
   operation->wanted = pull.length;
+  operation->more_wanted = more;
   operation->remote_ticket = pull.receiver_ticket;
   operation->stage = Stage::sending_fragments;
-  peer.out.fragmenting.push_back(*operation);
+  if (!OperationQueue::is_linked(*operation)) {
+    peer.out.fragmenting.push_back(*operation);
+  }
   peer.connection.request_fill();
   return true;
 }

@@ -10,9 +10,6 @@ namespace {
 using Stage = Operation::Stage;
 using wire::RecordType;
 
-// A transfer gives way to the next after each stretch of this many bytes.
-constexpr std::uint64_t kTurnBytes = std::uint64_t{1} << 20U;
-
 RecordType envelope_type(OperationKind kind) {
   switch (kind) {
     case OperationKind::active_message:
@@ -225,6 +222,7 @@ Blocked Sender::add_reply(PeerState& peer, Operation& operation) {
       await_end(peer, operation);
     } else {
       operation.stage = Stage::sending_fragments;
+      operation.more_wanted = false;
       peer.out.fragmenting.push_back(operation);
     }
   }
@@ -247,12 +245,12 @@ Blocked Sender::add_fragments(PeerState& peer, Operation& operation, std::size_t
       return blocked;
     }
     --frames;
-  } while (operation.sent < operation.wanted && operation.sent % kTurnBytes >= size);
+  } while (operation.sent < operation.wanted && operation.sent % kStretchBytes >= size);
   OperationQueue::remove(operation);
-  if (operation.sent == operation.wanted) {
-    await_end(peer, operation);
-  } else {
+  if (operation.sent < operation.wanted) {
     peer.out.fragmenting.push_back(operation);
+  } else if (!operation.more_wanted) {
+    await_end(peer, operation);
   }
   return Blocked::no;
 }

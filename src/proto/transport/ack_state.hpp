@@ -53,16 +53,20 @@ class AckState {
     }
   }
 
+  void note_mark() { flags_ = wire::kMarked; }
+
   void owe(Urgency urgency) { urgency_ = std::max(urgency_, urgency); }
 
   void settle() {
     urgency_ = Urgency::none;
     unacked_frames_ = 0;
+    flags_ = 0;
   }
 
   [[nodiscard]] Urgency urgency() const { return urgency_; }
   [[nodiscard]] Time deadline() const { return urgency_ == Urgency::delayed ? deadline_ : kNever; }
   [[nodiscard]] std::uint32_t echo() const { return echo_; }
+  [[nodiscard]] std::uint8_t flags() const { return flags_; }
   /// For Header::paths, of a frame on path 0.
   [[nodiscard]] std::uint8_t echo_paths() const { return echo_paths_; }
 
@@ -73,12 +77,13 @@ class AckState {
   }
 
  private:
-  static constexpr std::uint16_t kFramesPerAck = 32;
+  static constexpr std::uint8_t kFramesPerAck = 32;
 
   Time echo_arrived_{};
   Time deadline_{};
   std::uint32_t echo_ = 0;
-  std::uint16_t unacked_frames_ = 0;
+  std::uint8_t unacked_frames_ = 0;
+  std::uint8_t flags_ = 0;
   Urgency urgency_ = Urgency::none;
   std::uint8_t echo_paths_ = 0;
 };

@@ -28,7 +28,7 @@ constexpr unsigned kCloseTries = 20;
                          now())) [[unlikely]] {
     return;
   }
-  if (paths_ == nullptr && (header.flags & wire::kNoEcho) == 0) [[likely]] {
+  if (paths_ == nullptr && ((header.flags & wire::kNoEcho) | header.path()) == 0) [[likely]] {
     acks_.note_transmission(header.counter, now());
   } else {
     note_irregular_arrival(header, from);
@@ -69,6 +69,7 @@ constexpr unsigned kCloseTries = 20;
 
 [[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header,
                                                             mem::Bytes ranges, Time arrived) {
+  const std::uint32_t frames_before = sent_.frames();
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
   if (effect.valid && paths_ != nullptr) [[unlikely]] {
     effect = acknowledge_on_paths(header, ranges);
@@ -83,8 +84,14 @@ constexpr unsigned kCloseTries = 20;
   if (state_ != State::established) [[unlikely]] {
     return true;
   }
-  sample_round_trip(header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)),
-                    arrived);
+  const bool sampled = sample_round_trip(
+      header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
+  const bool may_grow = sent_.flight() < ceiling_ && 2 * frames_before >= sent_.flight();
+  if (control_ != nullptr || may_grow || sent_.has_overtaken() ||
+      (header.flags & wire::kMarked) != 0 || (sampled && round_trip_.queueing() > queue_target()))
+      [[unlikely]] {
+    follow_congestion(header, sampled, frames_before);
+  }
   if (effect.needless_resends != 0) [[unlikely]] {
     host_.counters.needless_retransmits += effect.needless_resends;
     round_trip_.widen_reordering();
@@ -109,10 +116,12 @@ constexpr unsigned kCloseTries = 20;
   return true;
 }
 
-void Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
-  if (sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown) {
+bool Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
+  const bool is_sound = sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown;
+  if (is_sound) {
     round_trip_.sample(arrived - sent_at, header.held());
   }
+  return is_sound;
 }
 
 void Connection::handle_data(const wire::Frame& frame) {
@@ -145,7 +154,7 @@ void Connection::handle_timer() {
     reject();
     return;
   }
-  held_by_paths_ = false;
+  held_ = false;
   if (drain_limit_ <= now()) {
     abort(Status::close_timed_out);
     return;
@@ -171,8 +180,11 @@ void Connection::handle_timer() {
   if (acks_.deadline() <= now()) {
     acks_.owe(Urgency::now);
   }
-  wake_by(std::min(
-      {liveness_.deadline(timeout), prober_.due(), loss_check_, acks_.deadline(), drain_limit_}));
+  if (rest_due() <= now()) {
+    rest();
+  }
+  wake_by(std::min({liveness_.deadline(timeout), rest_due(), prober_.due(), loss_check_,
+                    acks_.deadline(), drain_limit_}));
   schedule();
 }
 
@@ -214,7 +226,7 @@ void Connection::wait_for_answer() {
 }
 
 void Connection::requeue() {
-  const bool may_send = !held_by_paths_;
+  const bool may_send = !held_;
   if (seal_due_ || (may_send && sent_.has_sendable()) || acks_.urgency() == Urgency::now ||
       prober_.wanted() || (wants_fill_ && !sent_.is_full())) {
     move_to(Queue::ready);
@@ -288,7 +300,8 @@ void Connection::transmit() {
 wire::Header Connection::next_header(wire::FrameType type) const {
   return {.version = identity_.version,
           .type = type,
-          .flags = received_.has_gap() ? wire::kAckPartial : std::uint8_t{0},
+          .flags = static_cast<std::uint8_t>(acks_.flags() |
+                                             (received_.has_gap() ? wire::kAckPartial : 0)),
           .paths = acks_.echo_paths(),
           .ack_delay = acks_.echo_delay(now()),
           .connection = identity_.outgoing_label(),
@@ -299,15 +312,29 @@ wire::Header Connection::next_header(wire::FrameType type) const {
 
 [[gnu::flatten]] void Connection::send_data() {
   if (sent_.has_sendable()) {
-    paths_ == nullptr ? send_frames<false>() : send_frames_on_paths();
+    paths_ == nullptr&& control_ == nullptr ? send_frames<false>() : send_frames_in_general();
   }
 }
 
-[[gnu::noinline, gnu::flatten]] void Connection::send_frames_on_paths() {
+[[gnu::noinline, gnu::flatten]] void Connection::send_frames_in_general() {
   send_frames<true>();
 }
 
-template <bool kSeveralPaths>
+// Sets `held_` if the frame has to wait.
+Paths::Choice Connection::choose_path(const SendFrame& frame) {
+  held_ = control_ != nullptr && !control_->pacer.allows(frame.size(), now());
+  if (held_) {
+    wake_by(control_->pacer.next());
+  }
+  if (held_ || paths_ == nullptr) {
+    return {};
+  }
+  const Paths::Choice choice = paths_->choose(frame.size(), sent_.frames(), host_.scheduler);
+  held_ = choice.room == Paths::Room::none && frame.state != SendFrame::State::lost;
+  return choice;
+}
+
+template <bool kGeneral>
 void Connection::send_frames() {
   wire::Header header = next_header(wire::FrameType::data);
   const std::uint8_t flags = header.flags;
@@ -316,17 +343,14 @@ void Connection::send_frames() {
     SendFrame& frame = sent_.next_sendable(last_sent);
     const bool resend = frame.state == SendFrame::State::lost;
     const bool newest = !resend && frame.next == nullptr;
-    const Paths::Choice choice = kSeveralPaths
-                                     ? paths_->choose(frame.size(), sent_.frames(), host_.scheduler)
-                                     : Paths::Choice{0, Paths::Room::plenty};
+    const Paths::Choice choice = kGeneral ? choose_path(frame) : Paths::Choice{};
     const Route* route = &route_;
-    if constexpr (kSeveralPaths) {
-      held_by_paths_ = choice.room == Paths::Room::none && !resend;
+    if (kGeneral && paths_ != nullptr) {
       route = &paths_->route(choice.path);
       header.set_path(choice.path);
     }
     const TransmitBatch& batch = host_.scheduler.batch(route->rail);
-    if (batch.room() == 0 || (kSeveralPaths && held_by_paths_)) {
+    if (batch.room() == 0 || (kGeneral && held_)) {
       break;
     }
     const bool request =
@@ -341,8 +365,12 @@ void Connection::send_frames() {
                   : send_irregular(*route, header.path(), request, frame))) [[unlikely]] {
       break;
     }
-    if constexpr (kSeveralPaths) {
+    if (kGeneral && paths_ != nullptr) {
       paths_->note_sent(frame, header.path(), now());
+    }
+    if (kGeneral && control_ != nullptr) {
+      control_->pacer.note_sent(frame.size(), now());
+      control_->congestion.note_resends(resend ? 1 : 0);
     }
     sent_.mark_sent(frame, counter_++, now());
     tail_requested_ack_ = request;
@@ -393,9 +421,10 @@ void Connection::send_ack() {
   route.express = !probes && host_.options.rails[route.rail].carrier == Carrier::verbs &&
                   has(wire::kFeatureProbes);
   wire::Header header = next_header(wire::FrameType::ack);
-  header.flags = static_cast<std::uint8_t>(
-      (ranges.complete ? 0 : wire::kAckPartial) | (probes ? wire::kAckRequested : 0) |
-      (route.express || paths_ != nullptr ? wire::kNoEcho : 0));
+  header.flags =
+      static_cast<std::uint8_t>(acks_.flags() | (ranges.complete ? 0 : wire::kAckPartial) |
+                                (probes ? wire::kAckRequested : 0) |
+                                (route.express || paths_ != nullptr ? wire::kNoEcho : 0));
   if (!host_.send(route, header, std::as_bytes(ranges.listed))) [[unlikely]] {
     return;
   }

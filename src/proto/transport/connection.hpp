@@ -74,6 +74,8 @@ class Connection final : public mem::Hook<>, public Timer {
   // The data path, in connection.cpp.
 
   void handle_frame(const wire::Frame& frame, const Address& from);
+  /// The frame about to be handled has an ECN mark.
+  void note_mark();
   /// False if the ack has ended the connection.
   bool handle_ack(const wire::Header& header, mem::Bytes ranges, Time arrived);
   void handle_timer() override;
@@ -136,6 +138,10 @@ class Connection final : public mem::Hook<>, public Timer {
     return (identity_.features & feature) != 0;
   }
   [[nodiscard]] std::uint8_t rail() const { return route_.rail; }
+  [[nodiscard]] const RoundTrip& round_trip() const { return round_trip_; }
+  [[nodiscard]] Duration queue_target() const {
+    return std::chrono::microseconds(queue_target_us_);
+  }
   [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
 
  private:
@@ -148,7 +154,7 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] wire::Header next_header(wire::FrameType type) const;
 
   void reject();
-  void sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
+  bool sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
   void handle_control(const wire::Frame& frame);
   void handle_probe_timer();
@@ -157,9 +163,11 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] Duration probe_delay() const;
 
   void send_data();
-  void send_frames_on_paths();
-  template <bool kSeveralPaths>
+  void send_frames_in_general();
+  /// Unless it is `kGeneral`, there is one path and no rate control.
+  template <bool kGeneral>
   void send_frames();
+  [[nodiscard]] Paths::Choice choose_path(const SendFrame& frame);
   bool send_irregular(const Route& route, std::uint8_t path, bool requests_ack, SendFrame& frame);
   void send_ack();
   void send_probe_of_state();
@@ -168,7 +176,10 @@ class Connection final : public mem::Hook<>, public Timer {
 
   // Several paths, and the path MTU, in connection_paths.cpp.
 
-  void open_paths(const wire::RailList& theirs, std::uint16_t flight);
+  void open_paths(const wire::RailList& theirs);
+  /// Opens paths that the handshake did not.
+  void spread();
+  void close_paths();
   [[nodiscard]] const Route& answer_route() const {
     return paths_ != nullptr ? paths_->answer_route() : route_;
   }
@@ -178,6 +189,18 @@ class Connection final : public mem::Hook<>, public Timer {
   void send_probe(std::uint8_t path, std::size_t size);
   void follow_mtu(const wire::Header& header);
   void handle_piece(const wire::Frame& piece);
+
+  // Congestion, in connection_congestion.cpp.
+
+  [[nodiscard]] std::uint16_t flight_to_a_rail() const;
+  [[nodiscard]] std::uint16_t first_window() const {
+    return std::min({Congestion::kFirstWindow, ceiling_, peer_queue_});
+  }
+  void follow_congestion(const wire::Header& header, bool sampled, std::uint32_t frames_before);
+  void end_congestion_control();
+  /// When to give up the memory that only a busy connection needs.
+  [[nodiscard]] Time rest_due() const;
+  void rest();
 
   SendWindow sent_;
   Host& host_;
@@ -191,10 +214,19 @@ class Connection final : public mem::Hook<>, public Timer {
   bool rejected_ = false;
   /// Whether the last data frame sent asked for its ack.
   bool tail_requested_ack_ = false;
-  /// The best path is full, so nothing is sent until an ack or a timer.
-  bool held_by_paths_ = false;
+  /// The best path is full, or the pacer says wait: nothing is sent until an ack or a timer.
+  bool held_ = false;
   /// That of the handshake, which is also path 0.
   Route route_;
+  /// The most frames in flight, however clear the network.
+  std::uint16_t ceiling_ = 0;
+  /// From the two greetings.
+  std::uint16_t peer_queue_ = 0;
+  std::uint16_t queue_target_us_ = 0;
+  /// The paths were not agreed in the handshake, so they can be given up.
+  bool spread_late_ = false;
+  /// Null while the window needs no attention.
+  RateControl* control_ = nullptr;
   /// Null if there is only one.
   Paths* paths_ = nullptr;
   Identity identity_;

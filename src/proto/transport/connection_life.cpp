@@ -61,18 +61,19 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   route_.single_frames = (greeting.link_flags & wire::kNeedsSingleFrames) != 0;
 
   const std::uint16_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
-  const auto flight = static_cast<std::uint16_t>(
-      std::min<std::uint64_t>(options.settings.flight_frames, greeting.queue_frames));
+  peer_queue_ = greeting.queue_frames;
+  queue_target_us_ = std::max(host_.greeting().queue_target_us, greeting.queue_target_us);
+  ceiling_ = flight_to_a_rail();
   mtu_ = MtuSearch(max_frame);
   sent_.restart(identity_.first_sequence,
                 {.body = static_cast<std::uint16_t>(max_frame - wire::kFrameOverhead),
-                 .flight = flight,
                  .span = greeting.window_frames});
+  sent_.limit_flight(first_window(), ceiling_);
   identity_.features = options.features & greeting.features;
   if (has(wire::kFeatureProbes) && has(wire::kFeaturePaths) &&
       (offer.rails.has_several_paths() || list_rails(options.rails).has_several_paths())) {
-    open_paths(offer.rails, flight);
-  } else {
+    open_paths(offer.rails);
+  } else if (!has(wire::kFeatureLatePaths)) {
     identity_.features &= ~wire::kFeaturePaths;
   }
   received_.restart(header.sequence);
@@ -188,10 +189,9 @@ void Connection::reject_soon() {
   received_.restart(0);
   acks_ = {};
   prober_ = {};
-  if (paths_ != nullptr) {
-    host_.path_sets.give(std::exchange(paths_, nullptr));
-  }
-  held_by_paths_ = wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
+  close_paths();
+  end_congestion_control();
+  held_ = wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
   loss_check_ = drain_limit_ = kNever;
   leave_scheduler();
   host_.peers.note_ended(slot_);

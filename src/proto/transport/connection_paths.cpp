@@ -12,18 +12,37 @@ constexpr unsigned kProbesToDespair = 8;
 
 }  // namespace
 
-void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) {
+void Connection::open_paths(const wire::RailList& theirs) {
   const std::span<const Rail> rails = host_.options.rails;
   paths_ = new (host_.path_sets.take())
-      Paths(pair_rails(route_, rails, theirs), rails, flight, round_trip_);
+      Paths(pair_rails(route_, rails, theirs), rails, flight_to_a_rail(), round_trip_);
+}
+
+void Connection::spread() {
+  open_paths({});
+  sent_.for_each_sent([&](SendFrame& frame) { paths_->add_in_flight(frame, 0, now()); });
+  spread_late_ = true;
+  wake_by(rest_due());
+}
+
+void Connection::close_paths() {
+  if (paths_ != nullptr) {
+    host_.path_sets.give(std::exchange(paths_, nullptr));
+    acks_.note_transmission_on(0, acks_.echo(), now());
+    spread_late_ = false;
+  }
 }
 
 [[gnu::noinline]] void Connection::note_irregular_arrival(const wire::Header& header,
                                                           const Address& from) {
-  if ((header.flags & wire::kNoEcho) == 0) {
-    acks_.note_transmission_on(header.path(), header.counter, now());
-    paths_->note_arrival(header.path(), from, host_.scheduler.arrival_rail());
+  if ((header.flags & wire::kNoEcho) != 0) {
+    return;
   }
+  if (paths_ == nullptr) {
+    spread();
+  }
+  acks_.note_transmission_on(header.path(), header.counter, now());
+  paths_->note_arrival(header.path(), from, host_.scheduler.arrival_rail());
 }
 
 [[gnu::noinline]] SendWindow::AckEffect Connection::acknowledge_on_paths(const wire::Header& header,
@@ -36,7 +55,7 @@ void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) 
   if (!effect.valid || state_ != State::established) {
     return effect;
   }
-  held_by_paths_ = false;
+  held_ = false;
   const Paths::Evidence::Result result = evidence.finish();
   if (result.probe_sent_at != kNever) {
     prober_.reset_backoff();
@@ -52,7 +71,8 @@ void Connection::open_paths(const wire::RailList& theirs, std::uint16_t flight) 
       send_probe(path, need == Paths::Need::full_probe ? mtu_.size() : wire::kFrameOverhead);
     }
   }
-  sent_.limit_flight(paths_->flight());
+  ceiling_ = paths_->flight();
+  sent_.limit_flight(sent_.flight(), ceiling_);
   return effect;
 }
 

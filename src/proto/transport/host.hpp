@@ -14,6 +14,8 @@
 #include "mempool/bytes.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/object_pool.hpp"
+#include "proto/transport/congestion.hpp"
+#include "proto/transport/pacer.hpp"
 #include "proto/transport/rails.hpp"
 #include "proto/transport/reassembly.hpp"
 #include "proto/transport/scheduler.hpp"
@@ -83,6 +85,13 @@ struct Options {
   std::optional<std::uint32_t> first_number{};
 };
 
+struct RateControl {
+  Congestion congestion;
+  /// That of the first frame since this was needed.
+  std::uint32_t first_counter;
+  Pacer pacer{};
+};
+
 class PeerTable;
 
 struct Host {
@@ -97,6 +106,7 @@ struct Host {
   mem::BlockPool bitmaps;
   /// For the connections that have several paths.
   mem::BlockPool path_sets;
+  mem::ObjectPool<RateControl> controls;
   Reassembly reassembly;
 
   /// What this worker says of itself in a handshake.
@@ -108,7 +118,9 @@ struct Host {
         .features = options.features,
         .max_frame = options.link.max_frame,
         .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
-        .queue_frames = options.link.queue_frames};
+        .queue_frames = options.link.queue_frames,
+        .queue_target_us = static_cast<std::uint16_t>(
+            std::chrono::ceil<std::chrono::microseconds>(options.link.queue_target).count())};
   }
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.

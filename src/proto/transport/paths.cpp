@@ -25,6 +25,11 @@ constexpr std::uint8_t kMostDoublings = 16;
 // An unused path is measured again after this many of its round trips.
 constexpr int kRoundTripsUnused = 32;
 
+// Source ports often share one bottleneck, where probes only add to the queue. So a spare one is
+// tried only after this many frames of data, and tried again after this many.
+constexpr std::uint32_t kFramesPerFirstProbe = 64;
+constexpr std::uint32_t kFramesPerProbe = 512;
+
 float to_ns(Duration duration) {
   return static_cast<float>(duration.count());
 }
@@ -37,11 +42,12 @@ Paths::Paths(const RailPairs& pairs, std::span<const Rail> rails, std::uint16_t 
   for (std::size_t port = 0; port < kMaxSourcePorts; ++port) {
     for (std::uint8_t pair = 0; pair < pairs.count && size_ < paths_.size(); ++pair) {
       Route route = pairs.routes[pair];
-      if (const Rail& rail = rails[route.rail]; port < rail.source_ports()) {
-        route.from_port = rail.source_port(port, route.from_port);
+      if (const Rail& rail = rails[route.rail]; port < rail.source_ports_to(route.to)) {
+        route.from_port = rail.source_port(port, route);
         const auto* first_there = std::ranges::find(pairs.routes, route.to, &Route::to);
         paths_[size_++] = {.route = route,
-                           .remote = static_cast<std::uint8_t>(first_there - pairs.routes.begin())};
+                           .remote = static_cast<std::uint8_t>(first_there - pairs.routes.begin()),
+                           .shares_rails = rail.source_ports_to(route.to) > 1};
       }
     }
   }
@@ -58,11 +64,21 @@ std::uint16_t Paths::flight() const {
       std::min<int>(flight_ * std::popcount(remotes), wire::kLargestWindow));
 }
 
+Duration Paths::base(std::uint8_t path) const {
+  Duration least = kNever;
+  for (const Path& other : std::span(paths_).first(size_)) {
+    if (other.remote == paths_[path].remote && other.route.rail == paths_[path].route.rail) {
+      least = std::min(least, other.round_trip.least_measured());
+    }
+  }
+  return least != kNever ? least : paths_[path].round_trip.least();
+}
+
 // The source port varies with the peer's path, so that no one way back carries every ack.
 void Paths::note_arrival(std::uint8_t their_path, const Address& from, std::uint8_t rail) {
   answer_route_.to.ip = from.ip;
   answer_route_.rail = rail;
-  answer_route_.from_port = rails_[rail].source_port(their_path, paths_[0].route.from_port);
+  answer_route_.from_port = rails_[rail].source_port(their_path, {from, paths_[0].route.from_port});
 }
 
 // The wait grows with the load as it has so far. But a light load does not show how much of the
@@ -106,7 +122,7 @@ Paths::Choice Paths::choose(std::uint32_t frame_size, std::uint32_t frames_in_wi
                    static_cast<float>(path.frames_in_flight));
     }
     // Source ports that share a bottleneck have the same delay whatever their shares.
-    if (rails_[path.route.rail].source_ports() > 1) {
+    if (path.shares_rails) {
       cost *= 1 + (static_cast<float>(path.frames_in_flight) / static_cast<float>(flight_));
     }
     cost = scheduler.batch(path.route.rail).is_stalled() ? kLastResort : cost;
@@ -133,8 +149,13 @@ void Paths::note_sent(SendFrame& frame, std::uint8_t path, Time now) {
   if (frame.state != SendFrame::State::unsent) {
     take_off(frame);
   }
+  add_in_flight(frame, path, now);
+}
+
+void Paths::add_in_flight(SendFrame& frame, std::uint8_t path, Time now) {
   Path& taken = paths_[path];
   ++frames_in_flight_;
+  ++frames_since_probe_;
   if (taken.frames_in_flight++ == 0) {
     taken.active_at = now;
   }
@@ -145,6 +166,7 @@ void Paths::note_sent(SendFrame& frame, std::uint8_t path, Time now) {
 
 void Paths::note_probe(std::uint8_t path, std::uint32_t counter, std::uint32_t size, Time now) {
   Path& probed = paths_[path];
+  frames_since_probe_ = size >= kLargeFrame ? 0 : frames_since_probe_;
   probed.suspected_at = std::min(probed.suspected_at, now);
   if (probed.unanswered_probes == 0 || probed.probe_size != size ||
       now - probed.first_probed_at > kLongestRoundTrip) {
@@ -160,6 +182,13 @@ void Paths::note_probe(std::uint8_t path, std::uint32_t counter, std::uint32_t s
 Paths::Need Paths::check(std::uint8_t path, std::uint32_t full_size, Time now) {
   Path& checked = paths_[path];
   const Duration delay = checked.round_trip.probe_delay();
+  const bool can_probe =
+      checked.route.from_port == paths_[0].route.from_port ||
+      frames_since_probe_ >= (checked.probe_size == 0 ? kFramesPerFirstProbe : kFramesPerProbe);
+  if (!can_probe &&
+      (!checked.up || (checked.suspected_at == kNever && checked.frames_in_flight == 0))) {
+    return Need::nothing;
+  }
   if (!checked.up) {
     const Duration interval =
         std::min(delay * (1U << checked.unanswered_probes), std::max(delay, kLongestProbeInterval));

@@ -38,6 +38,9 @@ class Paths {
   [[nodiscard]] bool reaches(const Address& address) const;
   /// The most frames in flight on all the paths that are up.
   [[nodiscard]] std::uint16_t flight() const;
+  void limit_flight(std::uint16_t to_a_rail) { flight_ = to_a_rail; }
+  /// The least round trip of the paths between the same two rails as this one.
+  [[nodiscard]] Duration base(std::uint8_t path) const;
 
   /// The way back for the latest frame that arrived, which therefore works in one direction at
   /// least.
@@ -46,14 +49,16 @@ class Paths {
 
   enum class Room : std::uint8_t { plenty, last_frame, none };
   struct Choice {
-    std::uint8_t path;
+    std::uint8_t path = 0;
     /// With none, waiting for it is still quicker than another path.
-    Room room;
+    Room room = Room::plenty;
   };
   [[nodiscard]] Choice choose(std::uint32_t frame_size, std::uint32_t frames_in_window,
                               const Scheduler& scheduler) const;
   /// Call before the window's mark_sent().
   void note_sent(SendFrame& frame, std::uint8_t path, Time now);
+  /// For a frame that no path counts yet.
+  void add_in_flight(SendFrame& frame, std::uint8_t path, Time now);
   void note_probe(std::uint8_t path, std::uint32_t counter, std::uint32_t size, Time now);
 
   /// Learns from one ack, for SendWindow::acknowledge().
@@ -100,6 +105,8 @@ class Paths {
     RoundTrip round_trip{};
     /// The same for paths that end at the same rail of the peer's.
     std::uint8_t remote = 0;
+    /// It is one of several source ports between its two rails.
+    bool shares_rails = false;
     bool up = false;
     std::uint8_t unanswered_probes = 0;
     std::uint16_t frames_in_flight = 0;
@@ -129,6 +136,7 @@ class Paths {
 
   std::array<Path, wire::kMaxPaths> paths_;
   std::uint32_t frames_in_flight_ = 0;
+  std::uint32_t frames_since_probe_ = 0;
   std::uint8_t size_ = 0;
   std::uint8_t latest_choice_ = 0;
   std::uint16_t flight_;

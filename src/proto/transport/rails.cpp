@@ -18,18 +18,19 @@ int nearness(const Address& a, const Address& b) {
          (in_a != a.ip.end() ? std::countl_zero(static_cast<std::uint8_t>(*in_a ^ *in_b)) : 0);
 }
 
-bool is_loopback(const Address& address) {
-  return address.is_ipv4()
-             ? address.ip[12] == 127
-             : address.ip == decltype(address.ip){0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
-}
-
 }  // namespace
+
+std::size_t Rail::source_ports_to(const Address& peer) const {
+  return spare_count == 0 || (subnet_bits != 0 && nearness(address, peer) > subnet_bits)
+             ? 1
+             : spare_count + 1U;
+}
 
 wire::RailList list_rails(std::span<const Rail> rails) {
   wire::RailList list;
   for (const Rail& rail : rails) {
-    list.add({rail.address.ip, rail.carrier, static_cast<std::uint8_t>(rail.source_ports())});
+    list.add({rail.address.ip, rail.carrier,
+              static_cast<std::uint8_t>(rail.source_ports_to(rail.address))});
   }
   return list;
 }
@@ -58,7 +59,7 @@ RailPairs pair_rails(const Route& first, std::span<const Rail> ours, const wire:
                                   (std::ranges::count(used, to, &Route::to) == 0 ? 1 : 0),
                               nearness(ours[rail].address, to)};
         // Another host's loopback address would be our own.
-        const bool is_theirs = to.is_host() && (!is_loopback(to) || is_loopback(first.to));
+        const bool is_theirs = to.is_host() && (!to.is_loopback() || first.to.is_loopback());
         if (entry.carrier == ours[rail].carrier && is_theirs && merit.first != 0 &&
             merit.second != 0 && merit > best) {
           best = merit;

@@ -17,14 +17,18 @@ struct Rail {
   /// With port 0.
   Address address;
   Carrier carrier = Carrier::udp;
+  /// If this is not 0, the spare ports are only for peers whose addresses differ from ours within
+  /// so many bits, and only once there is congestion.
+  std::uint8_t subnet_bits = 0;
   /// UDP source ports besides the worker's own, which routers hash onto different paths.
   std::uint8_t spare_count = 0;
   std::array<std::uint16_t, kMaxSourcePorts - 1> spare_ports{};
 
-  [[nodiscard]] std::size_t source_ports() const { return spare_count + 1U; }
-  [[nodiscard]] std::uint16_t source_port(std::size_t index, std::uint16_t own_port) const {
-    index %= source_ports();
-    return index == 0 ? own_port : spare_ports[index - 1];
+  [[nodiscard]] std::size_t source_ports_to(const Address& peer) const;
+  /// `plain` has the worker's own port.
+  [[nodiscard]] std::uint16_t source_port(std::size_t index, const Route& plain) const {
+    index %= source_ports_to(plain.to);
+    return index == 0 ? plain.from_port : spare_ports[index - 1];
   }
 };
 

@@ -55,6 +55,11 @@ class RoundTrip {
   }
 
   [[nodiscard]] Duration least() const { return std::min(least_, smoothed_); }
+  /// kNever until there is a sample.
+  [[nodiscard]] Duration least_measured() const { return least_; }
+  [[nodiscard]] Duration latest() const { return latest_; }
+  /// The part of the latest sample that was spent in queues.
+  [[nodiscard]] Duration queueing() const { return latest_ - least(); }
   [[nodiscard]] Duration smoothed() const { return smoothed_; }
 
  private:

@@ -17,9 +17,8 @@ constexpr Duration kLongestResendInterval = std::chrono::milliseconds(100);
 // A resend has got through, so the others were lost to a full queue, and not for what they are.
 [[gnu::noinline]] void SendWindow::end_backoff() {
   backing_off_ = false;
-  for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
-    frame->resends = std::min(frame->resends, kPromptResends / 2);
-  }
+  for_each_sent(
+      [](SendFrame& frame) { frame.resends = std::min(frame.resends, kPromptResends / 2); });
 }
 
 Duration SendWindow::backed_off(Duration delay, std::uint32_t resends) {
@@ -51,9 +50,7 @@ void SendWindow::restart(std::uint32_t first, Limits limits) {
 }
 
 void SendWindow::recall_attachments() {
-  for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
-    recall_attachment(*frame);
-  }
+  for_each_sent([&](SendFrame& frame) { recall_attachment(frame); });
 }
 
 SendFrame& SendWindow::first_lost(SendFrame* from) {
@@ -91,11 +88,11 @@ bool SendWindow::is_stuck(Duration timeout) const {
 }
 
 void SendWindow::declare_path_lost(std::uint8_t path) {
-  for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
-    if (frame->path == path) {
-      set_state(*frame, State::lost);
+  for_each_sent([&](SendFrame& frame) {
+    if (frame.path == path) {
+      set_state(frame, State::lost);
     }
-  }
+  });
 }
 
 }  // namespace tern::transport

@@ -83,10 +83,12 @@ class SendWindow {
   struct Limits {
     /// Bytes of records in a frame.
     std::uint16_t body = 0;
-    /// Unacknowledged frames. This is where a congestion window belongs.
+    /// Unacknowledged frames: the congestion window.
     std::uint16_t flight = 0;
     /// From the oldest unacknowledged frame to the newest: the peer's receive window.
     std::uint16_t span = 0;
+    /// As `flight`, or a little more, so that short records can pass bulk data.
+    std::uint16_t packed_flight = 0;
   };
 
   /// Each window can always have this many frames, so that stalled peers cannot stop the others.
@@ -104,7 +106,7 @@ class SendWindow {
   /// The free end of the open frame, or of a new one if that has less than `size` bytes. Empty when
   /// the window is full. Write records to it, then commit() them.
   [[nodiscard]] std::span<std::byte> space(std::size_t size) {
-    if (size > room_ && !open_frame()) [[unlikely]] {
+    if (size > room_ && !open_frame(limits_.packed_flight)) [[unlikely]] {
       return {};
     }
     return {newest_->own() + newest_->own_size, room_};
@@ -127,7 +129,7 @@ class SendWindow {
   /// A frame of its own for a record whose `payload` stays put until the frame is acknowledged.
   /// Returns the space for the record's fixed part, or null when the window is full.
   [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload) {
-    if (!open_frame()) {
+    if (!open_frame(limits_.flight)) {
       return nullptr;
     }
     newest_->own_size = static_cast<std::uint16_t>(fixed_size);
@@ -138,6 +140,13 @@ class SendWindow {
 
   /// Gives the frames up to this one their own copies of what they borrowed.
   void copy_borrowed(std::uint32_t last_sequence);
+
+  template <class Visit>
+  void for_each_sent(Visit visit) {
+    for (SendFrame* frame = oldest_; frame != unsent_; frame = frame->next) {
+      visit(*frame);
+    }
+  }
 
   /// Asks the links for every buffer that they may still be reading.
   void recall_attachments();
@@ -152,17 +161,18 @@ class SendWindow {
     limits_.body = body;
     seal();
   }
-  void limit_flight(std::uint16_t flight) { limits_.flight = flight; }
+  void limit_flight(std::uint16_t flight, std::uint16_t ceiling) {
+    limits_.flight = std::min(flight, ceiling);
+    limits_.packed_flight = std::min<std::uint16_t>(flight + 1, ceiling);
+  }
 
   /// Ends packing into the open frame.
   void seal() { room_ = 0; }
 
   [[nodiscard]] std::size_t body_limit() const { return limits_.body; }
+  [[nodiscard]] std::uint16_t flight() const { return limits_.flight; }
   [[nodiscard]] std::uint32_t frames() const { return count_; }
-  [[nodiscard]] bool is_full() const {
-    return count_ >= limits_.flight || next_sequence_ - acked_ >= limits_.span ||
-           (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
-  }
+  [[nodiscard]] bool is_full() const { return is_full(limits_.flight); }
   /// The frame that the latest record went into.
   [[nodiscard]] std::uint32_t newest_sequence() const { return next_sequence_ - 1; }
   /// From the oldest unacknowledged frame to the newest.
@@ -236,7 +246,11 @@ class SendWindow {
   // Even at 30% loss, few frames need more resends than this.
   static constexpr std::uint32_t kPromptResends = 6;
 
-  bool open_frame();
+  [[nodiscard]] bool is_full(std::uint16_t flight) const {
+    return count_ >= flight || next_sequence_ - acked_ >= limits_.span ||
+           (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
+  }
+  bool open_frame(std::uint16_t flight);
   void end_backoff();
   static SendFrame& first_lost(SendFrame* from);
   [[nodiscard]] std::uint32_t sent_end() const {
@@ -272,8 +286,8 @@ class SendWindow {
   mem::Attachments* attachments_;
 };
 
-inline bool SendWindow::open_frame() {
-  void* block = is_full() ? nullptr : blocks_->take();
+inline bool SendWindow::open_frame(std::uint16_t flight) {
+  void* block = is_full(flight) ? nullptr : blocks_->take();
   if (block == nullptr) {
     return false;
   }

@@ -40,6 +40,7 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
           {ReceiveWindow::bitmap_bytes(static_cast<std::uint32_t>(options.settings.window_frames)),
            options.settings.max_peers},
           {sizeof(Paths), options.settings.max_peers},
+          mem::ObjectPool<RateControl>(options.settings.max_peers),
           Reassembly(options.link.max_frame)},
       connections_(options.settings.max_peers),
       random_(random) {}
@@ -119,6 +120,9 @@ void Transport::handle(const Incoming& datagram) {
       frame.header.version == connection->identity().version &&
       frame.header.type != FrameType::reset &&
       wire::is_well_formed(frame, connection->identity().features)) [[likely]] {
+    if (datagram.marked) [[unlikely]] {
+      connection->note_mark();
+    }
     connection->handle_frame(frame, datagram.from);
   } else {
     handle_irregular(frame, datagram.from);

@@ -42,7 +42,8 @@ class Transport {
   [[nodiscard]] const PeerTable& peers() const { return peers_; }
   [[nodiscard]] const Options& options() const { return host_.options; }
   [[nodiscard]] std::size_t buffers_in_use() const {
-    return host_.send_frames.in_use() + host_.bitmaps.in_use() + host_.path_sets.in_use();
+    return host_.send_frames.in_use() + host_.bitmaps.in_use() + host_.path_sets.in_use() +
+           host_.controls.in_use();
   }
 
  private:

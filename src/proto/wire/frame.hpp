@@ -50,6 +50,8 @@ constexpr bool is_handshake(FrameType type) {
 inline constexpr std::uint8_t kAckRequested = 0x01;
 /// The sender holds frames beyond those that this frame acknowledges.
 inline constexpr std::uint8_t kAckPartial = 0x02;
+/// A frame has arrived with an ECN mark since the last ack.
+inline constexpr std::uint8_t kMarked = 0x04;
 /// The body is one piece of a data frame that the path can no longer carry whole.
 inline constexpr std::uint8_t kPiece = 0x20;
 /// The frame may have overtaken others, so its counter says nothing about them.
@@ -62,7 +64,13 @@ inline constexpr std::uint32_t kFeatureProbes = 0x01;
 inline constexpr std::uint32_t kFeaturePaths = 0x02;
 /// In a hello, a welcome or a reset, `ack` names the sending worker.
 inline constexpr std::uint32_t kFeatureInstances = 0x04;
-inline constexpr std::uint32_t kAllFeatures = kFeatureProbes | kFeaturePaths | kFeatureInstances;
+/// kMarked. It needs kFeatureProbes.
+inline constexpr std::uint32_t kFeatureMarks = 0x08;
+/// Either end may start and stop using several source ports at any time. It needs kFeaturePaths.
+inline constexpr std::uint32_t kFeatureLatePaths = 0x10;
+/// A message may be pulled a stretch at a time.
+inline constexpr std::uint32_t kFeaturePartialPulls = 0x20;
+inline constexpr std::uint32_t kAllFeatures = 0x3f;
 
 inline constexpr std::size_t kMaxPaths = 16;
 
@@ -180,7 +188,8 @@ inline bool is_well_formed(const Frame& frame, std::uint32_t features) {
   const bool probes = (features & kFeatureProbes) != 0;
   if (const unsigned further = header.flags & ~unsigned{kAckRequested | kAckPartial};
       (further | header.paths) != 0) [[unlikely]] {
-    const unsigned allowed = header.type == FrameType::data ? kPiece : kNoEcho;
+    const unsigned allowed = (header.type == FrameType::data ? kPiece : kNoEcho) |
+                             ((features & kFeatureMarks) != 0 ? kMarked : 0U);
     if (!probes || (further & ~allowed) != 0 ||
         (header.paths != 0 && (features & kFeaturePaths) == 0)) {
       return false;

@@ -30,7 +30,8 @@ struct Greeting {
   std::uint16_t max_frame = 0;
   std::uint16_t window_frames = 0;
   std::uint16_t queue_frames = 0;
-  std::uint16_t reserved = 0;
+  /// How long frames may wait in queues before that counts as congestion; 0 if it has no view.
+  std::uint16_t queue_target_us = 0;
 };
 static_assert(sizeof(Greeting) == 32);
 

@@ -52,6 +52,9 @@ inline constexpr std::uint8_t kHasImmediate = 0x04;
 inline constexpr std::uint8_t kUnordered = 0x08;
 inline constexpr std::uint8_t kEnvelopeFlags = 0x0f;
 
+/// The word of a pull that is not its message's last.
+inline constexpr std::uint32_t kMoreToPull = 1;
+
 /// Starts every record.
 struct RecordHeader {
   RecordType type{};

@@ -1,0 +1,35 @@
+"""Hosts in network namespaces, for the benchmarks that shape their links."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+PERF = str(Path(__file__).resolve().parents[1] / "build/apps/tern-perf")
+
+
+def run(command: str) -> None:
+    subprocess.run(command.split(), check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def shaped_hosts(count: int, shapers: list[str]) -> Iterator[list[str]]:
+    """Hosts with a rail for each tbf in `shapers`, which limits what reaches the first host.
+
+    Host H, from 0, is 198.18.RAIL.H+1 on its device railRAIL.
+    """
+    *hosts, switch = (f"tern-bench-{os.getpid()}-{i}" for i in range(count + 1))
+    with ExitStack() as made:
+        for name in (*hosts, switch):
+            run(f"ip netns add {name}")
+            made.callback(run, f"ip netns delete {name}")
+        for rail, shaper in enumerate(shapers):
+            run(f"ip -n {switch} link add bridge{rail} up type bridge")
+            for side, host in enumerate(hosts):
+                port = f"port{rail}{side}"
+                run(f"ip -n {host} link add rail{rail} up type veth peer {port} netns {switch}")
+                run(f"ip -n {switch} link set {port} up master bridge{rail}")
+                run(f"ip -n {host} address add 198.18.{rail}.{side + 1}/24 dev rail{rail}")
+            run(f"tc -n {switch} qdisc add dev port{rail}0 root tbf {shaper}")
+        yield hosts

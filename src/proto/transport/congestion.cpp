@@ -1,0 +1,162 @@
+#include "proto/transport/congestion.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "proto/wire/frame.hpp"
+
+namespace tern::transport {
+namespace {
+
+constexpr float kLeastWindow = 1.0F / 32;
+constexpr float kWindowToCompete = 2;
+constexpr float kDeepestCut = 0.5F;
+constexpr float kCutForLoss = 0.7F;
+constexpr float kMarkGain = 1.0F / 8;
+constexpr float kFastGrowth = 0.25F;
+// Below this many frames a search doubles the window each round.
+constexpr float kDoubleUpTo = 256;
+// Times the root of the window, this keeps loss near 1% or less in a queue of 8 frames a flow.
+constexpr float kSlowGrowth = 0.06F;
+constexpr float kMostPacingGain = 0.1F;
+// Less than a quarter of the target is no queue.
+constexpr int kNoQueue = 4;
+constexpr std::uint32_t kHeavyLoss = 16;
+constexpr std::uint8_t kRoundsToSearchAgain = 16;
+constexpr std::uint8_t kFutileCutsToCompete = 6;
+constexpr std::uint16_t kRoundsToCompete = 2048;
+
+float ratio(std::int64_t part, std::int64_t whole) {
+  return static_cast<float>(part) / static_cast<float>(std::max<std::int64_t>(whole, 1));
+}
+
+float ratio(Duration part, Duration whole) {
+  return ratio(part.count(), whole.count());
+}
+
+}  // namespace
+
+bool Congestion::handle_ack(const Feedback& feedback) {
+  round_.delivered += feedback.frames_freed;
+  round_.filled_window |= 2 * static_cast<float>(feedback.frames_before) >= window_;
+  round_.acks += feedback.frames_freed != 0 || feedback.marked ? 1 : 0;
+  round_.marked_acks += feedback.marked ? 1 : 0;
+  if (feedback.round_trip == kNever) {
+    return false;
+  }
+  base_ = feedback.base;
+  round_.last_queueing = std::max(feedback.round_trip - feedback.base, Duration{0});
+  round_.least_queueing = std::min(round_.least_queueing, round_.last_queueing);
+  return !wire::before(feedback.echo, round_end_);
+}
+
+// What every flow must keep of its window for the queue to shrink to `aim`.
+float Congestion::share_to_reach(Duration queueing, Duration aim) const {
+  return ratio(base_ + aim, base_ + queueing);
+}
+
+// Loss with no queue is random, unless there is so much that the queue must be too short to see.
+float Congestion::share_after_loss() const {
+  if (round_.resent == 0 || just_cut_) {
+    return 1;
+  }
+  const float arrived = ratio(round_.delivered, round_.delivered + round_.resent);
+  if (round_.least_queueing <= target() / kNoQueue) {
+    return round_.resent >= kHeavyLoss && arrived < kDeepestCut ? kCutForLoss : 1;
+  }
+  return std::min(std::max(kCutForLoss, share_to_reach(round_.least_queueing, target() / kNoQueue)),
+                  std::max(arrived, kDeepestCut * kDeepestCut));
+}
+
+float Congestion::share_after_marks() {
+  marks_ += kMarkGain * (ratio(round_.marked_acks, round_.acks) - marks_);
+  if (round_.marked_acks == 0 || just_cut_) {
+    return 1;
+  }
+  // On a long path, a small cut already empties the queue.
+  return std::clamp(share_to_reach(round_.last_queueing, {}), 1 - (marks_ / 2), 1 - (marks_ / 32));
+}
+
+// A stall delays every frame in flight, but not the one that ends the next round. So only a queue
+// that has stood through two rounds counts.
+float Congestion::share_after_delay() {
+  const Duration standing =
+      std::min(round_.least_queueing, std::exchange(earlier_queueing_, round_.least_queueing));
+  if (is_competing()) {
+    --rounds_to_compete_;
+    return 1;
+  }
+  if (round_.resent != 0 || 10 * round_.least_queueing < 7 * target()) {
+    futile_cuts_ = 0;
+  }
+  if (standing <= target() || just_cut_) {
+    return 1;
+  }
+  // Flows that all cut would have shrunk the queue by now. This one would only be starved.
+  if (++futile_cuts_ > kFutileCutsToCompete) {
+    futile_cuts_ = 0;
+    rounds_to_compete_ = kRoundsToCompete;
+    searching_ = true;
+    window_ = std::max(window_, kWindowToCompete);
+    return 1;
+  }
+  return std::max(kDeepestCut, share_to_reach(standing, target() / 2));
+}
+
+float Congestion::growth() const {
+  if (searching_ && (is_competing() || round_.last_queueing < target() / 2)) {
+    return std::max(kFastGrowth * window_, is_competing() ? 1 : std::min(window_, kDoubleUpTo));
+  }
+  const float slow = kSlowGrowth * std::sqrt(window_);
+  if (round_.last_queueing > target() / kNoQueue) {
+    return slow;
+  }
+  // If the path turns out to be full, this adds half the target to its queue.
+  return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));
+}
+
+Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t counter) {
+  pacing_round_trip_ =
+      base_ + std::min(round_.least_queueing, std::max(earlier_queueing_, target()));
+  const float for_queue = std::min(share_after_marks(), share_after_delay());
+  const float share = std::min(for_queue, share_after_loss());
+  if (share < 1) {
+    window_ = std::max(window_ * share, kLeastWindow);
+    ever_cut_ = true;
+    searching_ = false;
+  } else if (round_.filled_window && round_.marked_acks == 0 && !just_cut_) {
+    window_ += growth();
+  }
+  const bool has_room =
+      share == 1 && round_.filled_window && round_.last_queueing <= target() / kNoQueue;
+  rounds_with_room_ = has_room ? rounds_with_room_ + 1 : 0;
+  searching_ |= rounds_with_room_ == kRoundsToSearchAgain;
+  window_ = std::min<float>(window_, ceiling);
+  just_cut_ = share < 1;
+  round_end_ = counter;
+  const Round round = std::exchange(round_, {});
+  if (just_cut_) {
+    return for_queue < 1 ? Verdict::cut_for_queue : Verdict::cut_for_loss;
+  }
+  const bool is_enough =
+      window_ >= static_cast<float>(ceiling) || (!round.filled_window && !ever_cut_);
+  return is_enough && round.least_queueing <= target() && round.resent + round.marked_acks == 0
+             ? Verdict::clear
+             : Verdict::watch;
+}
+
+std::uint16_t Congestion::flight() const {
+  return static_cast<std::uint16_t>(std::ceil(window_));
+}
+
+Pacer::Interval Congestion::frame_interval(std::uint16_t largest_burst) const {
+  if (!ever_cut_ && window_ <= static_cast<float>(largest_burst)) {
+    return {};
+  }
+  // A little quicker than the window turns over, but not so much as to make a queue.
+  const float gain = 1 + std::min(kMostPacingGain, ratio(target() / (2 * kNoQueue), base_));
+  return pacing_round_trip_ / (gain * window_);
+}
+
+}  // namespace tern::transport

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+
+#include "mempool/datagram.hpp"
+#include "proto/transport/pacer.hpp"
+
+namespace tern::transport {
+
+/// A congestion window. It changes once a round trip, by the rules in docs/congestion.md.
+///
+/// A connection has one only while its window is growing or something points to a queue.
+class Congestion {
+ public:
+  static constexpr std::uint16_t kFirstWindow = 32;
+
+  /// What one ack says.
+  struct Feedback {
+    /// Its round trip, or kNever if it gave none; and the least of that path.
+    Duration round_trip = kNever;
+    Duration base{};
+    std::uint32_t echo = 0;
+    std::uint32_t frames_before = 0;
+    std::uint32_t frames_freed = 0;
+    bool marked = false;
+  };
+
+  /// `target` is the time that frames may spend in queues. `counter` is that of the next frame.
+  Congestion(std::uint16_t window, Duration target, std::uint32_t counter)
+      : window_(window), target_(target), round_end_(counter) {}
+
+  /// Returns whether the round is over. If so, call end_round().
+  bool handle_ack(const Feedback& feedback);
+  void note_resends(std::uint32_t count) { round_.resent += count; }
+
+  enum class Verdict : std::uint8_t {
+    /// The window is as large as it can be or needs to be, and nothing points to a queue.
+    clear,
+    watch,
+    /// The window was cut, for loss alone or for a queue that another path might not have.
+    cut_for_loss,
+    cut_for_queue,
+  };
+  Verdict end_round(std::uint16_t ceiling, std::uint32_t counter);
+
+  /// The most frames in flight. A window of less than this is kept by pacing.
+  [[nodiscard]] std::uint16_t flight() const;
+  /// How long to take over a full frame; 0 while a whole window at once would do no harm.
+  [[nodiscard]] Pacer::Interval frame_interval(std::uint16_t largest_burst) const;
+  [[nodiscard]] Duration target() const { return target_ + (base_ / kBasePerTarget); }
+  [[nodiscard]] float window() const { return window_; }
+  /// Whether the queue has proved to be kept by others, so that only loss and marks count.
+  [[nodiscard]] bool is_competing() const { return rounds_to_compete_ != 0; }
+
+ private:
+  static constexpr int kBasePerTarget = 16;
+
+  struct Round {
+    Duration least_queueing = kNever;
+    Duration last_queueing{};
+    std::uint32_t delivered = 0;
+    std::uint32_t resent = 0;
+    std::uint32_t acks = 0;
+    std::uint32_t marked_acks = 0;
+    bool filled_window = false;
+  };
+
+  [[nodiscard]] float share_to_reach(Duration queueing, Duration aim) const;
+  [[nodiscard]] float share_after_loss() const;
+  float share_after_marks();
+  float share_after_delay();
+  [[nodiscard]] float growth() const;
+
+  float window_;
+  /// A running average of the share of acks that echo a mark.
+  float marks_ = 0.5F;
+  Duration target_;
+  Duration base_{};
+  /// The least of the round before, or 0 if that does not count.
+  Duration earlier_queueing_{};
+  Duration pacing_round_trip_{};
+  Round round_;
+  std::uint32_t round_end_;
+  std::uint16_t rounds_to_compete_ = 0;
+  std::uint8_t futile_cuts_ = 0;
+  std::uint8_t rounds_with_room_ = 0;
+  bool ever_cut_ = false;
+  bool just_cut_ = false;
+  /// No limit has been met yet, so the window grows fast.
+  bool searching_ = true;
+};
+
+}  // namespace tern::transport
