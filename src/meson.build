@@ -107,6 +107,7 @@ parts = static_library(
   'proto/transport/rails.cpp',
   'proto/transport/reassembly.cpp',
   'proto/transport/receive_window.cpp',
+  'proto/transport/rivalry.cpp',
   'proto/transport/scheduler.cpp',
   'proto/transport/send_window.cpp',
   'proto/transport/timer_heap.cpp',

@@ -4,6 +4,7 @@ quick_build = ['optimization=1', 'debug=false']
 simulator = declare_dependency(
   link_with: static_library(
     'simulator',
+    'sim/crowd.cpp',
     'sim/driver.cpp',
     'sim/fabric.cpp',
     'sim/flows.cpp',
@@ -48,6 +49,7 @@ suites = {
   ],
   'sim': [
     'sim/bad_frames_test.cpp',
+    'sim/congestion_test.cpp',
     'sim/connection_test.cpp',
     'sim/mtu_test.cpp',
     'sim/pair.cpp',

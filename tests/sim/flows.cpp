@@ -109,7 +109,11 @@ void Flows::program(std::size_t host) {
     if (done.kind != OperationKind::send) {
       note_received(done.user);
     }
-    done.kind == OperationKind::receive ? post_receive(done.user) : post(done.user);
+    if (const Flow& flow = flows_[done.user]; done.kind != OperationKind::receive) {
+      post(done.user);
+    } else if (flow.received + flow.window <= flow.messages) {
+      post_receive(done.user);
+    }
   }
   for (const messaging::Notice& call : std::exchange(node.notices, {})) {
     const Source echo(mem::Bytes{call.arrival.bytes, call.completion.length});

@@ -76,7 +76,7 @@ void Run::choose_nodes() {
     if (dice.chance(0.3)) {
       options.first_number = UINT32_MAX - dice.between(0, 100);
     }
-    settings.source_ports = dice.one_of<std::uint64_t>({1, 1, 1, 1, 1, 3});
+    settings.source_ports = dice.one_of<std::uint64_t>({0, 0, 0, 1, 1, 3});
     const auto max_frame = dice.one_of<std::uint16_t>({1000, 1472, 1472, 8972});
     nodes.push_back(&world.add_node(options, max_frame, dice.between(1, most_rails_)));
     for (SimLink* link : nodes.back()->links) {

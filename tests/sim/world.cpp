@@ -11,13 +11,6 @@ namespace {
 constexpr Duration kTurn = 200ns;
 constexpr Duration kRetryBlocked = 1ms;
 
-// Making a pool takes longer than most runs.
-const mem::MbufPool& shared_pool() {
-  static const auto* const pool =
-      new mem::MbufPool(World::kMbufs, wire::kLargestFrame, SOCKET_ID_ANY);
-  return *pool;
-}
-
 template <class T>
 void move_all(mem::FlatQueue<T>& from, std::vector<T>& to) {
   const std::size_t known = to.size();
@@ -35,10 +28,16 @@ transport::Options small_options() {
                        .send_frames = 1024}};
 }
 
-World::World(std::uint64_t seed) : dice(seed), network(shared_pool(), dice) {}
+// Making a pool takes longer than most runs.
+const mem::MbufPool& World::pool() {
+  static const auto* const pool = new mem::MbufPool(kMbufs, wire::kLargestFrame, SOCKET_ID_ANY);
+  return *pool;
+}
+
+World::World(std::uint64_t seed) : dice(seed), network(pool(), dice) {}
 
 std::size_t World::mbufs_in_use() {
-  return shared_pool().in_use();
+  return pool().in_use();
 }
 
 Node& World::add_node(const transport::Options& options, std::uint16_t max_frame,

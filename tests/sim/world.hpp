@@ -56,6 +56,7 @@ class World {
 
   [[nodiscard]] Node& node(std::size_t index) { return nodes_[index]; }
   [[nodiscard]] Time now() const { return now_; }
+  [[nodiscard]] static const mem::MbufPool& pool();
   [[nodiscard]] static std::size_t mbufs_in_use();
 
   Dice dice;

@@ -59,7 +59,7 @@ class SendWindowTest : public testing::Test {
   }
 
   SendWindowTest() {
-    window.restart(100, {.body = 64, .flight = 6, .span = 8, .packed_flight = 6});
+    window.restart(100, {.body = 64, .flight = 6, .span = 8});
     while (window.append(64) != nullptr) {
       window.mark_sent(window.next_sendable(nullptr), counter++, 0us);
     }

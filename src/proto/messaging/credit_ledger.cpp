@@ -11,6 +11,8 @@ namespace {
 // Any record can be sent with this much.
 constexpr std::uint32_t kLeastGrant = wire::credit_cost(wire::kLargestFrame);
 constexpr std::uint32_t kFirstTarget = 512;
+// When idle peers hold what a busy one needs.
+constexpr std::size_t kRecallsPerRequest = 16;
 
 }  // namespace
 
@@ -20,7 +22,8 @@ CreditLedger::CreditLedger(std::uint32_t budget)
       reserve_(std::max(budget / 32, first_target_)) {}
 
 void CreditLedger::open(CreditAccount& account) {
-  account.target = first_target_;
+  // Most of a crowd will stay idle. The rest can ask.
+  account.target = outstanding_ < budget_ / 4 ? first_target_ : 0;
   grant(account, 0);
   top_up(account);
 }
@@ -72,9 +75,8 @@ void CreditLedger::grant(CreditAccount& account, std::uint32_t amount) {
   account.granted += amount;
   account.grant_due = true;
   outstanding_ += amount;
-  if (!decltype(holders_)::is_linked(account)) {
-    holders_.push_back(account);
-  }
+  decltype(holders_)::remove_if_linked(account);
+  holders_.push_back(account);
   note_changed(account);
 }
 
@@ -85,6 +87,9 @@ void CreditLedger::serve(Waiting& waiting, std::uint32_t keep) {
     CreditAccount& account = *waiting.pop_front();
     const std::uint32_t wanted = account.target - std::min(account.target, account.outstanding);
     const std::uint32_t spare = available() - std::min(available(), reserve_);
+    if (wanted > spare && outstanding_ - account.outstanding > budget_ / 2) {
+      recall_oldest(kRecallsPerRequest);
+    }
     grant(account, std::max(kLeastGrant, std::min(wanted, spare)));
   }
 }
@@ -97,10 +102,15 @@ void CreditLedger::serve(Waiting& waiting, std::uint32_t keep) {
   }
   const std::uint32_t needed = kLeastGrant + (waiting_light_.empty() ? reserve_ : 0);
   if (budget_ >= stored_ + needed) {
-    while (CreditAccount* holder = holders_.pop_front()) {
-      holder->recall_due = true;
-      note_changed(*holder);
-    }
+    recall_oldest(SIZE_MAX);
+  }
+}
+
+void CreditLedger::recall_oldest(std::size_t count) {
+  for (; count != 0 && !holders_.empty(); --count) {
+    CreditAccount& holder = *holders_.pop_front();
+    holder.recall_due = true;
+    note_changed(holder);
   }
 }
 

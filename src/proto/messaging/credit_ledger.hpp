@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "mempool/intrusive_list.hpp"
@@ -85,6 +86,7 @@ class CreditLedger {
   void grant_from_plenty(CreditAccount& account);
   void serve_or_recall();
   void serve(Waiting& waiting, std::uint32_t keep);
+  void recall_oldest(std::size_t count);
   void note_changed(CreditAccount& account);
 
   std::uint32_t outstanding_ = 0;
@@ -95,6 +97,7 @@ class CreditLedger {
   std::uint32_t reserve_;
   Waiting waiting_light_;
   Waiting waiting_heavy_;
+  /// By the time of their latest grant.
   mem::List<CreditAccount, Holding> holders_;
   mem::List<CreditAccount, Unsent> changed_;
 };

@@ -9,23 +9,23 @@
 namespace tern::transport {
 namespace {
 
+using Stance = Rivalry::Stance;
+
 constexpr float kLeastWindow = 1.0F / 32;
 constexpr float kWindowToCompete = 2;
 constexpr float kDeepestCut = 0.5F;
 constexpr float kCutForLoss = 0.7F;
 constexpr float kMarkGain = 1.0F / 8;
 constexpr float kFastGrowth = 0.25F;
+constexpr float kPushGrowth = 0.04F;
 // Below this many frames a search doubles the window each round.
 constexpr float kDoubleUpTo = 256;
 // Times the root of the window, this keeps loss near 1% or less in a queue of 8 frames a flow.
 constexpr float kSlowGrowth = 0.06F;
 constexpr float kMostPacingGain = 0.1F;
-// Less than a quarter of the target is no queue.
-constexpr int kNoQueue = 4;
 constexpr std::uint32_t kHeavyLoss = 16;
+constexpr std::uint8_t kRoundsToGrowFast = 3;
 constexpr std::uint8_t kRoundsToSearchAgain = 16;
-constexpr std::uint8_t kFutileCutsToCompete = 6;
-constexpr std::uint16_t kRoundsToCompete = 2048;
 
 float ratio(std::int64_t part, std::int64_t whole) {
   return static_cast<float>(part) / static_cast<float>(std::max<std::int64_t>(whole, 1));
@@ -36,6 +36,10 @@ float ratio(Duration part, Duration whole) {
 }
 
 }  // namespace
+
+float Congestion::Round::lost() const {
+  return ratio(resent, delivered + resent);
+}
 
 bool Congestion::handle_ack(const Feedback& feedback) {
   round_.delivered += feedback.frames_freed;
@@ -61,11 +65,11 @@ float Congestion::share_after_loss() const {
   if (round_.resent == 0 || just_cut_) {
     return 1;
   }
-  const float arrived = ratio(round_.delivered, round_.delivered + round_.resent);
-  if (round_.least_queueing <= target() / kNoQueue) {
-    return round_.resent >= kHeavyLoss && arrived < kDeepestCut ? kCutForLoss : 1;
+  const float arrived = round_.resent >= kHeavyLoss ? 1 - round_.lost() : 1;
+  if (round_.least_queueing <= no_queue()) {
+    return arrived < kDeepestCut ? kCutForLoss : 1;
   }
-  return std::min(std::max(kCutForLoss, share_to_reach(round_.least_queueing, target() / kNoQueue)),
+  return std::min(std::max(kCutForLoss, share_to_reach(round_.least_queueing, no_queue())),
                   std::max(arrived, kDeepestCut * kDeepestCut));
 }
 
@@ -81,63 +85,72 @@ float Congestion::share_after_marks() {
 // A stall delays every frame in flight, but not the one that ends the next round. So only a queue
 // that has stood through two rounds counts.
 float Congestion::share_after_delay() {
-  const Duration standing =
-      std::min(round_.least_queueing, std::exchange(earlier_queueing_, round_.least_queueing));
-  if (is_competing()) {
-    --rounds_to_compete_;
-    return 1;
-  }
+  const Duration standing = std::min(round_.least_queueing, earlier_queueing_);
   if (round_.resent != 0 || 10 * round_.least_queueing < 7 * target()) {
-    futile_cuts_ = 0;
+    rivalry_.forget_cuts();
   }
   if (standing <= target() || just_cut_) {
     return 1;
   }
-  // Flows that all cut would have shrunk the queue by now. This one would only be starved.
-  if (++futile_cuts_ > kFutileCutsToCompete) {
-    futile_cuts_ = 0;
-    rounds_to_compete_ = kRoundsToCompete;
-    searching_ = true;
+  if (rivalry_.note_cut()) {
     window_ = std::max(window_, kWindowToCompete);
     return 1;
   }
   return std::max(kDeepestCut, share_to_reach(standing, target() / 2));
 }
 
-float Congestion::growth() const {
-  if (searching_ && (is_competing() || round_.last_queueing < target() / 2)) {
-    return std::max(kFastGrowth * window_, is_competing() ? 1 : std::min(window_, kDoubleUpTo));
+float Congestion::growth(Stance stance) const {
+  if (stance == Stance::measure) {
+    return std::max(kFastGrowth * window_, 1.0F);
+  }
+  if (searching_ && round_.last_queueing < target() / 2) {
+    return std::max(kFastGrowth * window_, std::min(window_, kDoubleUpTo));
   }
   const float slow = kSlowGrowth * std::sqrt(window_);
-  if (round_.last_queueing > target() / kNoQueue) {
-    return slow;
+  if (rounds_with_room_ >= kRoundsToGrowFast) {
+    // If the path turns out to be full, this adds half the target to its queue.
+    return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));
   }
-  // If the path turns out to be full, this adds half the target to its queue.
-  return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));
+  if (stance == Stance::push) {
+    return std::max(slow, kPushGrowth * window_);
+  }
+  return stance == Stance::hold ? 0 : slow;
 }
 
-Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t counter) {
-  pacing_round_trip_ =
-      base_ + std::min(round_.least_queueing, std::max(earlier_queueing_, target()));
-  const float for_queue = std::min(share_after_marks(), share_after_delay());
-  const float share = std::min(for_queue, share_after_loss());
+void Congestion::grow(Stance stance) {
+  const bool may_grow = round_.filled_window && round_.marked_acks == 0 && !just_cut_;
+  rounds_with_room_ = may_grow && round_.last_queueing <= no_queue() ? rounds_with_room_ + 1 : 0;
+  searching_ |= rounds_with_room_ == kRoundsToSearchAgain;
+  window_ += may_grow ? growth(stance) : 0;
+}
+
+Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t counter, Time now) {
+  const Stance stance =
+      rivalry_.end_round(ratio(round_.delivered, (now - round_.started_at).count()), round_.lost(),
+                         round_.least_queueing <= no_queue());
+  const float for_queue =
+      std::min(share_after_marks(), stance == Stance::none ? share_after_delay() : 1);
+  const bool heeds_loss = stance != Stance::measure && stance != Stance::push;
+  const float share = std::min({for_queue, heeds_loss ? share_after_loss() : 1,
+                                stance == Stance::back_off ? kDeepestCut : 1});
   if (share < 1) {
     window_ = std::max(window_ * share, kLeastWindow);
     ever_cut_ = true;
+    met_queue_ |= for_queue < 1;
     searching_ = false;
-  } else if (round_.filled_window && round_.marked_acks == 0 && !just_cut_) {
-    window_ += growth();
+    rounds_with_room_ = 0;
+  } else {
+    grow(stance);
   }
-  const bool has_room =
-      share == 1 && round_.filled_window && round_.last_queueing <= target() / kNoQueue;
-  rounds_with_room_ = has_room ? rounds_with_room_ + 1 : 0;
-  searching_ |= rounds_with_room_ == kRoundsToSearchAgain;
-  window_ = std::min<float>(window_, ceiling);
   just_cut_ = share < 1;
+  window_ = std::min<float>(window_, ceiling);
+  pacing_round_trip_ =
+      base_ + std::min(round_.least_queueing, std::max(earlier_queueing_, target()));
+  earlier_queueing_ = round_.least_queueing;
   round_end_ = counter;
-  const Round round = std::exchange(round_, {});
+  const Round round = std::exchange(round_, {.started_at = now});
   if (just_cut_) {
-    return for_queue < 1 ? Verdict::cut_for_queue : Verdict::cut_for_loss;
+    return Verdict::cut;
   }
   const bool is_enough =
       window_ >= static_cast<float>(ceiling) || (!round.filled_window && !ever_cut_);
@@ -155,7 +168,7 @@ Pacer::Interval Congestion::frame_interval(std::uint16_t largest_burst) const {
     return {};
   }
   // A little quicker than the window turns over, but not so much as to make a queue.
-  const float gain = 1 + std::min(kMostPacingGain, ratio(target() / (2 * kNoQueue), base_));
+  const float gain = 1 + std::min(kMostPacingGain, ratio(no_queue() / 2, base_));
   return pacing_round_trip_ / (gain * window_);
 }
 

@@ -4,6 +4,7 @@
 
 #include "mempool/datagram.hpp"
 #include "proto/transport/pacer.hpp"
+#include "proto/transport/rivalry.hpp"
 
 namespace tern::transport {
 
@@ -37,25 +38,22 @@ class Congestion {
     /// The window is as large as it can be or needs to be, and nothing points to a queue.
     clear,
     watch,
-    /// The window was cut, for loss alone or for a queue that another path might not have.
-    cut_for_loss,
-    cut_for_queue,
+    cut,
   };
-  Verdict end_round(std::uint16_t ceiling, std::uint32_t counter);
+  Verdict end_round(std::uint16_t ceiling, std::uint32_t counter, Time now);
 
+  /// Whether it has been cut for delay or marks, which another path might not have.
+  [[nodiscard]] bool has_met_queue() const { return met_queue_; }
   /// The most frames in flight. A window of less than this is kept by pacing.
   [[nodiscard]] std::uint16_t flight() const;
   /// How long to take over a full frame; 0 while a whole window at once would do no harm.
   [[nodiscard]] Pacer::Interval frame_interval(std::uint16_t largest_burst) const;
-  [[nodiscard]] Duration target() const { return target_ + (base_ / kBasePerTarget); }
-  [[nodiscard]] float window() const { return window_; }
-  /// Whether the queue has proved to be kept by others, so that only loss and marks count.
-  [[nodiscard]] bool is_competing() const { return rounds_to_compete_ != 0; }
 
  private:
   static constexpr int kBasePerTarget = 16;
 
   struct Round {
+    Time started_at{};
     Duration least_queueing = kNever;
     Duration last_queueing{};
     std::uint32_t delivered = 0;
@@ -63,28 +61,34 @@ class Congestion {
     std::uint32_t acks = 0;
     std::uint32_t marked_acks = 0;
     bool filled_window = false;
+
+    [[nodiscard]] float lost() const;
   };
 
+  [[nodiscard]] Duration target() const { return target_ + (base_ / kBasePerTarget); }
+  /// This much queueing counts as none.
+  [[nodiscard]] Duration no_queue() const { return target() / 4; }
   [[nodiscard]] float share_to_reach(Duration queueing, Duration aim) const;
   [[nodiscard]] float share_after_loss() const;
   float share_after_marks();
   float share_after_delay();
-  [[nodiscard]] float growth() const;
+  [[nodiscard]] float growth(Rivalry::Stance stance) const;
+  void grow(Rivalry::Stance stance);
 
   float window_;
   /// A running average of the share of acks that echo a mark.
   float marks_ = 0.5F;
   Duration target_;
   Duration base_{};
-  /// The least of the round before, or 0 if that does not count.
+  /// The least of the round before.
   Duration earlier_queueing_{};
   Duration pacing_round_trip_{};
   Round round_;
   std::uint32_t round_end_;
-  std::uint16_t rounds_to_compete_ = 0;
-  std::uint8_t futile_cuts_ = 0;
+  Rivalry rivalry_;
   std::uint8_t rounds_with_room_ = 0;
   bool ever_cut_ = false;
+  bool met_queue_ = false;
   bool just_cut_ = false;
   /// No limit has been met yet, so the window grows fast.
   bool searching_ = true;

@@ -86,7 +86,7 @@ constexpr unsigned kCloseTries = 20;
   }
   const bool sampled = sample_round_trip(
       header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
-  const bool may_grow = sent_.flight() < ceiling_ && 2 * frames_before >= sent_.flight();
+  const bool may_grow = sent_.flight() < sent_.ceiling() && 2 * frames_before >= sent_.flight();
   if (control_ != nullptr || may_grow || sent_.has_overtaken() ||
       (header.flags & wire::kMarked) != 0 || (sampled && round_trip_.queueing() > queue_target()))
       [[unlikely]] {
@@ -119,7 +119,7 @@ constexpr unsigned kCloseTries = 20;
 bool Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
   const bool is_sound = sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown;
   if (is_sound) {
-    round_trip_.sample(arrived - sent_at, header.held());
+    round_trip_.sample(arrived - sent_at, header.held(), arrived);
   }
   return is_sound;
 }

@@ -194,9 +194,10 @@ class Connection final : public mem::Hook<>, public Timer {
 
   [[nodiscard]] std::uint16_t flight_to_a_rail() const;
   [[nodiscard]] std::uint16_t first_window() const {
-    return std::min({Congestion::kFirstWindow, ceiling_, peer_queue_});
+    return std::min(Congestion::kFirstWindow, peer_queue_);
   }
   void follow_congestion(const wire::Header& header, bool sampled, std::uint32_t frames_before);
+  void end_round();
   void end_congestion_control();
   /// When to give up the memory that only a busy connection needs.
   [[nodiscard]] Time rest_due() const;
@@ -218,8 +219,6 @@ class Connection final : public mem::Hook<>, public Timer {
   bool held_ = false;
   /// That of the handshake, which is also path 0.
   Route route_;
-  /// The most frames in flight, however clear the network.
-  std::uint16_t ceiling_ = 0;
   /// From the two greetings.
   std::uint16_t peer_queue_ = 0;
   std::uint16_t queue_target_us_ = 0;

@@ -38,34 +38,37 @@ std::uint16_t Connection::flight_to_a_rail() const {
     control_ = host_.controls.make(Congestion(sent_.flight(), queue_target(), counter_), counter_);
     wake_by(rest_due());
   }
-  Congestion& congestion = control_->congestion;
   held_ = false;
-  if (!congestion.handle_ack(
+  if (control_->congestion.handle_ack(
           {.round_trip = sampled ? round_trip_.latest() : kNever,
            .base = paths_ != nullptr ? paths_->base(header.echo_path()) : round_trip_.least(),
            .echo = header.echo,
            .frames_before = frames_before,
            .frames_freed = frames_before - sent_.frames(),
            .marked = (header.flags & wire::kMarked) != 0})) {
-    return;
+    end_round();
   }
-  ceiling_ = flight_to_a_rail();
+}
+
+void Connection::end_round() {
+  std::uint16_t ceiling = flight_to_a_rail();
   if (paths_ != nullptr) {
-    paths_->limit_flight(ceiling_);
-    ceiling_ = paths_->flight();
+    paths_->limit_flight(ceiling);
+    ceiling = paths_->flight();
   }
-  const Congestion::Verdict verdict = congestion.end_round(ceiling_, counter_);
-  sent_.limit_flight(congestion.flight(), ceiling_);
+  Congestion& congestion = control_->congestion;
+  const Congestion::Verdict verdict = congestion.end_round(ceiling, counter_, now());
+  sent_.limit_flight(congestion.flight(), ceiling);
   const std::uint16_t largest_burst =
-      round_trip_.least() < kShortRoundTrip ? ceiling_ : first_window();
+      round_trip_.least() < kShortRoundTrip ? ceiling : first_window();
   if (verdict == Congestion::Verdict::clear && sent_.flight() <= largest_burst) {
     end_congestion_control();
     return;
   }
   control_->pacer.set(congestion.frame_interval(largest_burst), mtu_.size(),
                       queue_target() / kBatchesPerTarget);
-  host_.counters.window_cuts += verdict >= Congestion::Verdict::cut_for_loss ? 1 : 0;
-  if (verdict == Congestion::Verdict::cut_for_queue && paths_ == nullptr &&
+  host_.counters.window_cuts += verdict == Congestion::Verdict::cut ? 1 : 0;
+  if (paths_ == nullptr && congestion.has_met_queue() &&
       counter_ - control_->first_counter >= kFramesToSpread && has(wire::kFeaturePaths) &&
       host_.options.rails[rail()].source_ports_to(route_.to) > 1) {
     spread();
@@ -90,8 +93,9 @@ Time Connection::rest_due() const {
 // What was learned of the network has gone stale too.
 void Connection::rest() {
   if (control_ != nullptr) {
-    sent_.limit_flight(first_window(), ceiling_);
+    sent_.limit_flight(first_window(), sent_.ceiling());
     end_congestion_control();
+    round_trip_.forget_least();
   }
   if (spread_late_ && paths_->is_up(0)) {
     close_paths();

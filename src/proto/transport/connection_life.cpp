@@ -63,12 +63,11 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   const std::uint16_t max_frame = std::min(options.link.max_frame, greeting.max_frame);
   peer_queue_ = greeting.queue_frames;
   queue_target_us_ = std::max(host_.greeting().queue_target_us, greeting.queue_target_us);
-  ceiling_ = flight_to_a_rail();
   mtu_ = MtuSearch(max_frame);
   sent_.restart(identity_.first_sequence,
                 {.body = static_cast<std::uint16_t>(max_frame - wire::kFrameOverhead),
                  .span = greeting.window_frames});
-  sent_.limit_flight(first_window(), ceiling_);
+  sent_.limit_flight(first_window(), flight_to_a_rail());
   identity_.features = options.features & greeting.features;
   if (has(wire::kFeatureProbes) && has(wire::kFeaturePaths) &&
       (offer.rails.has_several_paths() || list_rails(options.rails).has_several_paths())) {
@@ -79,6 +78,7 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   received_.restart(header.sequence);
   acks_.restart(header.counter, now());
   liveness_.heard(now());
+  liveness_.let_peer_ask_first(identity_.local_id > identity_.remote_id);
   ++host_.counters.connections_opened;
   note_instance(header);
   host_.listener.on_established(slot_, identity_.first_sequence, header.sequence);

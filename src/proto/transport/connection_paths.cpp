@@ -71,8 +71,7 @@ void Connection::close_paths() {
       send_probe(path, need == Paths::Need::full_probe ? mtu_.size() : wire::kFrameOverhead);
     }
   }
-  ceiling_ = paths_->flight();
-  sent_.limit_flight(sent_.flight(), ceiling_);
+  sent_.limit_flight(sent_.flight(), paths_->flight());
   return effect;
 }
 

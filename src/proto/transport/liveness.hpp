@@ -20,10 +20,13 @@ class Liveness {
     unanswered_ = 0;
   }
 
+  /// One end asks a step later than the other, so that an idle pair needs only one exchange.
+  void let_peer_ask_first(bool first) { quiet_steps_ = kQuietSteps + (first ? 1 : 0); }
+
   [[nodiscard]] Time last_heard() const { return last_heard_; }
 
   [[nodiscard]] Time deadline(Duration timeout) const {
-    return unanswered_ == 0 ? last_heard_ + (timeout / kSteps * kQuietSteps) : next_probe_;
+    return unanswered_ == 0 ? last_heard_ + (timeout / kSteps * quiet_steps_) : next_probe_;
   }
 
   Verdict check(Time now, Duration timeout) {
@@ -31,7 +34,7 @@ class Liveness {
     if (now < due) {
       return Verdict::alive;
     }
-    if (unanswered_ == kSteps - kQuietSteps) {
+    if (unanswered_ == kSteps - quiet_steps_) {
       return Verdict::dead;
     }
     ++unanswered_;
@@ -47,6 +50,7 @@ class Liveness {
   Time last_heard_{};
   Time next_probe_{};
   std::uint8_t unanswered_ = 0;
+  std::uint8_t quiet_steps_ = kQuietSteps;
 };
 
 }  // namespace tern::transport

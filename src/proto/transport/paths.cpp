@@ -19,9 +19,9 @@ constexpr float kLastResort = std::numeric_limits<float>::max();
 // Runs of frames on one path keep a link's batches whole.
 constexpr float kStickiness = 15.0F / 16;
 
-constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+constexpr Duration kLongestRetry = std::chrono::milliseconds(100);
 constexpr Duration kLongestRoundTrip = std::chrono::seconds(1);
-constexpr std::uint8_t kMostDoublings = 16;
+constexpr std::uint8_t kMostProbeDoublings = 16;
 // An unused path is measured again after this many of its round trips.
 constexpr int kRoundTripsUnused = 32;
 
@@ -176,7 +176,8 @@ void Paths::note_probe(std::uint8_t path, std::uint32_t counter, std::uint32_t s
   probed.probed_at = now;
   probed.probe_counter = counter;
   probed.probe_size = size;
-  probed.unanswered_probes = std::min<std::uint8_t>(probed.unanswered_probes + 1, kMostDoublings);
+  probed.unanswered_probes =
+      std::min<std::uint8_t>(probed.unanswered_probes + 1, kMostProbeDoublings);
 }
 
 Paths::Need Paths::check(std::uint8_t path, std::uint32_t full_size, Time now) {
@@ -191,7 +192,7 @@ Paths::Need Paths::check(std::uint8_t path, std::uint32_t full_size, Time now) {
   }
   if (!checked.up) {
     const Duration interval =
-        std::min(delay * (1U << checked.unanswered_probes), std::max(delay, kLongestProbeInterval));
+        std::min(delay * (1U << checked.unanswered_probes), std::max(delay, kLongestRetry));
     return checked.probe_size == 0 || now - checked.probed_at >= interval ? Need::full_probe
                                                                           : Need::nothing;
   }
@@ -277,7 +278,7 @@ Paths::Evidence::Result Paths::Evidence::finish() {
       paths_.confirmed_sent_at_ = std::max(paths_.confirmed_sent_at_, sent_at_[id]);
     }
     if (header_.ack_delay != wire::kAckDelayUnknown) {
-      path.round_trip.sample(now_ - sent_at_[id], header_.held());
+      path.round_trip.sample(now_ - sent_at_[id], header_.held(), now_);
     }
   }
   return result;

@@ -10,7 +10,7 @@ namespace tern::transport {
 PeerTable::PeerTable(std::size_t capacity, Random& random)
     : published_(capacity),
       entries_(capacity),
-      buckets_(std::bit_ceil(2 * capacity)),
+      buckets_(std::bit_ceil(capacity)),
       key_{random.next(), random.next()} {}
 
 std::uint64_t PeerTable::keyed_hash(mem::Bytes bytes) const {

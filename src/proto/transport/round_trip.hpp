@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include "mempool/datagram.hpp"
 
@@ -15,18 +16,24 @@ inline constexpr Duration kAckDelay = std::chrono::microseconds(25);
 class RoundTrip {
  public:
   /// `held` is the part of `elapsed` during which the peer kept the ack back.
-  void sample(Duration elapsed, Duration held) {
+  void sample(Duration elapsed, Duration held, Time now) {
     const Duration sample = held < elapsed ? elapsed - held : elapsed;
-    latest_ = sample;
+    const Duration previous = std::exchange(latest_, sample);
+    const auto turn = static_cast<std::uint32_t>(now.count());
+    const bool is_new_turn = std::exchange(turn_, turn) != turn;
     if (least_ == kNever) [[unlikely]] {
       least_ = smoothed_ = sample;
       variation_ = sample / 2;
       return;
     }
-    least_ = std::min(least_, sample);
+    // A stall between reading the clock and the link makes one turn's samples too short.
+    least_ = is_new_turn ? std::min(least_, std::max(sample, previous)) : least_;
     variation_ += (std::chrono::abs(smoothed_ - sample) - variation_) / 4;
     smoothed_ += (sample - smoothed_) / 8;
   }
+
+  /// The route may have changed.
+  void forget_least() { least_ = kNever; }
 
   /// How long to wait for an ack before probing for the first time.
   [[nodiscard]] Duration probe_delay() const {
@@ -54,7 +61,7 @@ class RoundTrip {
     }
   }
 
-  [[nodiscard]] Duration least() const { return std::min(least_, smoothed_); }
+  [[nodiscard]] Duration least() const { return least_ != kNever ? least_ : kUnmeasured; }
   /// kNever until there is a sample.
   [[nodiscard]] Duration least_measured() const { return least_; }
   [[nodiscard]] Duration latest() const { return latest_; }
@@ -72,6 +79,7 @@ class RoundTrip {
   Duration variation_{0};
   Duration latest_ = kUnmeasured;
   Duration least_ = kNever;
+  std::uint32_t turn_ = 0;
   std::uint8_t reordering_level_ = 0;
   std::uint8_t true_losses_ = 0;
 };

@@ -14,7 +14,10 @@ namespace tern::transport {
 }
 
 [[gnu::noinline]] void Scheduler::run_due_timers() {
-  while (Timer* timer = timers_.pop_due(now_)) {
+  // After a stall, every peer's may be due.
+  constexpr int kMostAtOnce = 256;
+  Timer* timer = nullptr;
+  for (int run = 0; run < kMostAtOnce && (timer = timers_.pop_due(now_)) != nullptr; ++run) {
     timer->handle_timer();
   }
 }
@@ -25,13 +28,33 @@ namespace tern::transport {
   }
 }
 
-[[gnu::noinline]] void Scheduler::transmit() {
-  // One that still has work goes to the back, and waits for the next call.
-  const Connection* last = ready_.back();
-  for (Connection* next = ready_.front(); next != nullptr; next = ready_.front()) {
+[[gnu::always_inline]] inline bool Scheduler::serve(mem::List<Connection>& queue,
+                                                    const Connection* last) {
+  for (Connection* next = nullptr; next != last && !queue.empty();) {
+    next = queue.front();
     next->transmit();
-    if (next == last || room() == 0) {
-      break;
+    if (ready_.back() == next) {
+      mem::List<Connection>::remove(*next);
+      busy_.push_back(*next);
+    }
+    if (room() == 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+[[gnu::noinline]] void Scheduler::transmit() {
+  const Connection* last_busy = busy_.back();
+  const bool busy_went_first = std::exchange(busy_go_first_, false);
+  if (busy_went_first && !serve(busy_, last_busy)) {
+    return;
+  }
+  const bool has_room = serve(ready_, ready_.back());
+  if (last_busy != nullptr && !busy_went_first) [[unlikely]] {
+    busy_go_first_ = !has_room;
+    if (has_room) {
+      serve(busy_, last_busy);
     }
   }
 }

@@ -36,7 +36,7 @@ class Scheduler {
   void set_arrival_rail(std::uint8_t rail) { arrival_rail_ = rail; }
   [[nodiscard]] std::uint8_t arrival_rail() const { return arrival_rail_; }
 
-  /// Reads the ack that was put off, if any, and runs the timers that are due.
+  /// Reads the ack that was put off, if any, and runs timers that are due.
   void run_timers() {
     if (postponed_.connection != nullptr) {
       read_postponed_ack();
@@ -56,10 +56,11 @@ class Scheduler {
   /// While this is set, a message that is packed goes into the batch at once.
   void expect_lone_message(bool lone) { lone_message_ = lone; }
 
-  /// Gives ready connections one go each, in turn, while a batch has room.
+  /// Gives connections one go each, in turn, while a batch has room. Those that had more than
+  /// fitted last time come after the others, but get every second batch at least.
   void transmit();
 
-  [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
+  [[nodiscard]] bool has_ready() const { return !ready_.empty() || !busy_.empty(); }
   [[nodiscard]] bool has_deferred() const {
     return !deferred_.empty() || postponed_.connection != nullptr;
   }
@@ -94,15 +95,19 @@ class Scheduler {
 
   void read_postponed_ack();
   void run_due_timers();
+  /// Returns whether there is room left.
+  bool serve(mem::List<Connection>& queue, const Connection* last);
   void make_deferred_ready();
 
   Time now_{};
   bool lone_message_ = false;
+  bool busy_go_first_ = false;
   std::uint8_t rails_ = 0;
   std::uint8_t arrival_rail_ = 0;
   std::array<TransmitBatch*, kMaxRails> batches_{};
   mem::Attachments& attachments_;
   mem::List<Connection> ready_;
+  mem::List<Connection> busy_;
   mem::List<Connection> deferred_;
   TimerHeap timers_;
   struct {

@@ -21,6 +21,10 @@ constexpr Duration kLongestResendInterval = std::chrono::milliseconds(100);
       [](SendFrame& frame) { frame.resends = std::min(frame.resends, kPromptResends / 2); });
 }
 
+[[gnu::noinline]] bool SendWindow::open_spare_frame() {
+  return newest_ != nullptr && !newest_->borrowed.empty() && open_frame(limits_.ceiling);
+}
+
 Duration SendWindow::backed_off(Duration delay, std::uint32_t resends) {
   if (resends <= kPromptResends) {
     return delay;

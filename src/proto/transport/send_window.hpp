@@ -87,8 +87,9 @@ class SendWindow {
     std::uint16_t flight = 0;
     /// From the oldest unacknowledged frame to the newest: the peer's receive window.
     std::uint16_t span = 0;
-    /// As `flight`, or a little more, so that short records can pass bulk data.
-    std::uint16_t packed_flight = 0;
+    /// The most that `flight` can be. Up to this, a frame of short records can follow bulk data
+    /// into a full window.
+    std::uint16_t ceiling = 0;
   };
 
   /// Each window can always have this many frames, so that stalled peers cannot stop the others.
@@ -106,7 +107,7 @@ class SendWindow {
   /// The free end of the open frame, or of a new one if that has less than `size` bytes. Empty when
   /// the window is full. Write records to it, then commit() them.
   [[nodiscard]] std::span<std::byte> space(std::size_t size) {
-    if (size > room_ && !open_frame(limits_.packed_flight)) [[unlikely]] {
+    if (size > room_ && !open_frame(limits_.flight) && !open_spare_frame()) [[unlikely]] {
       return {};
     }
     return {newest_->own() + newest_->own_size, room_};
@@ -163,7 +164,7 @@ class SendWindow {
   }
   void limit_flight(std::uint16_t flight, std::uint16_t ceiling) {
     limits_.flight = std::min(flight, ceiling);
-    limits_.packed_flight = std::min<std::uint16_t>(flight + 1, ceiling);
+    limits_.ceiling = ceiling;
   }
 
   /// Ends packing into the open frame.
@@ -171,6 +172,7 @@ class SendWindow {
 
   [[nodiscard]] std::size_t body_limit() const { return limits_.body; }
   [[nodiscard]] std::uint16_t flight() const { return limits_.flight; }
+  [[nodiscard]] std::uint16_t ceiling() const { return limits_.ceiling; }
   [[nodiscard]] std::uint32_t frames() const { return count_; }
   [[nodiscard]] bool is_full() const { return is_full(limits_.flight); }
   /// The frame that the latest record went into.
@@ -251,6 +253,7 @@ class SendWindow {
            (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
   }
   bool open_frame(std::uint16_t flight);
+  bool open_spare_frame();
   void end_backoff();
   static SendFrame& first_lost(SendFrame* from);
   [[nodiscard]] std::uint32_t sent_end() const {

@@ -8,7 +8,6 @@
 namespace tern::transport {
 namespace {
 
-using State = Connection::State;
 using wire::FrameType;
 
 bool has_usable_limits(const wire::Greeting& greeting) {
@@ -60,7 +59,7 @@ void Transport::recall_attachments() {
 
 Connection* Transport::find_by_slot(std::uint64_t id_or_label) const {
   const std::size_t slot = id_or_label & ((1U << PeerTable::kSlotBits) - 1);
-  return slot < connections_.size() && connections_[slot].state() != State::idle
+  return slot < connections_.size() && connections_[slot].state() != Connection::State::idle
              ? &connections_[slot]
              : nullptr;
 }
@@ -77,14 +76,15 @@ Connection* Transport::find_by_label(std::uint64_t label) const {
   }
   // One that is still opening does not know its peer's part of the label.
   const std::uint64_t difference = connection->identity().incoming_label() ^ label;
-  const bool matches = difference == 0 || (connection->state() == State::connecting &&
+  const bool matches = difference == 0 || (connection->state() == Connection::State::connecting &&
                                            (difference & wire::kPlainIdBits) == 0);
   return matches ? connection : nullptr;
 }
 
 Connection* Transport::find_by_address(const Address& address) const {
   const std::optional<Slot> slot = peers_.find(address);
-  return slot && connections_[*slot].state() != State::idle ? &connections_[*slot] : nullptr;
+  return slot && connections_[*slot].state() != Connection::State::idle ? &connections_[*slot]
+                                                                        : nullptr;
 }
 
 Connection* Transport::connect(const Address& address, std::uint8_t rail) {
@@ -96,7 +96,7 @@ Connection* Transport::connect(const Address& address, std::uint8_t rail) {
     connections_.emplace_back(host_, *slot);
   }
   Connection& connection = connections_[*slot];
-  if (connection.state() == State::idle) {
+  if (connection.state() == Connection::State::idle) {
     const std::uint64_t secret = std::max<std::uint64_t>(random_.next() >> PeerTable::kSlotBits, 1);
     connection.open(
         address, rail, secret << PeerTable::kSlotBits | *slot,
@@ -115,7 +115,7 @@ void Transport::handle(const Incoming& datagram) {
     return;
   }
   Connection* connection = find_by_label(frame.header.connection);
-  if (connection != nullptr && connection->state() != State::connecting &&
+  if (connection != nullptr && connection->state() != Connection::State::connecting &&
       frame.header.length <= options().link.max_frame &&
       frame.header.version == connection->identity().version &&
       frame.header.type != FrameType::reset &&
@@ -137,7 +137,7 @@ void Transport::handle(const Incoming& datagram) {
     return;
   }
   const Connection* named = find_by_label(header.connection);
-  const bool is_open = named != nullptr && named->state() != State::connecting;
+  const bool is_open = named != nullptr && named->state() != Connection::State::connecting;
   if (header.version < host_.options.lowest_version ||
       header.version > host_.options.highest_version ||
       (is_open && header.version != named->identity().version)) {
@@ -168,7 +168,7 @@ void Transport::handle_reset(const wire::Header& header, const Address& from) {
   for (Connection* connection :
        {find_by_address(from),
         in_slot != nullptr && in_slot->trusts_reset_from(from) ? in_slot : nullptr}) {
-    if (connection != nullptr && connection->state() != State::connecting &&
+    if (connection != nullptr && connection->state() != Connection::State::connecting &&
         connection->identity().outgoing_label() == header.connection) {
       connection->end(Status::peer_reset);
       connection->note_instance(header);
@@ -197,7 +197,7 @@ void Transport::handle_handshake(const wire::Frame& frame, const Address& from) 
   Connection* connection = find_by_id(frame.header.connection);
   if (connection == nullptr) {
     ++host_.counters.dropped_no_connection;
-  } else if (connection->state() != State::connecting) {
+  } else if (connection->state() != Connection::State::connecting) {
     ++host_.counters.dropped_duplicate;
   } else if (frame.header.type == FrameType::challenge) {
     connection->handle_challenge(frame.header, greeting);
@@ -223,7 +223,8 @@ void Transport::handle_hello(const wire::Header& header, const wire::Offer& offe
     return;
   }
   Connection* connection = find_by_address(from);
-  const bool opening = connection != nullptr && connection->state() == State::connecting;
+  const bool opening =
+      connection != nullptr && connection->state() == Connection::State::connecting;
   if (connection != nullptr && !opening &&
       connection->identity().remote_id == greeting.connection) {
     connection->send_welcome();
@@ -281,7 +282,7 @@ std::string Transport::explain(Status status, Peer peer) const {
     text += fmt::format(" (it speaks {}, this worker {})",
                         describe_versions(theirs.lowest_version, theirs.highest_version),
                         describe_versions(options().lowest_version, options().highest_version));
-  } else if (status == Status::peer_unreachable && connection.state() == State::idle) {
+  } else if (status == Status::peer_unreachable && connection.state() == Connection::State::idle) {
     const std::chrono::duration<double> silence = host_.scheduler.now() - connection.last_heard();
     text += theirs.remote_id != 0 ? fmt::format(" (last heard {:.1f} s ago)", silence.count())
                                   : fmt::format(" (never heard, in {:.1f} s)", silence.count());
