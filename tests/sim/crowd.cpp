@@ -75,6 +75,11 @@ class Crowd::Host final : link::Link {
         endpoint(
             engine.add_endpoint({.settings = {.max_peers = peers}, .port = kDefaultPort}, dice_)) {}
 
+  void choose_partner(std::uint32_t ipv4) {
+    receives_.assign(kLargestBurst, {kAnyPeer, 0, kAnyTag, buffer_});
+    sends_.assign(kLargestBurst, {endpoint.connect(address_of(ipv4)).peer, 0, buffer_});
+  }
+
   void take(Outgoing& frame, const Address& from) {
     frame.route.to = from;
     inbox_.push_back(std::move(frame));
@@ -83,10 +88,8 @@ class Crowd::Host final : link::Link {
   /// Posts `receives` and sends `sends`, and turns once. Returns how many messages have come.
   std::size_t step(Time now, std::size_t receives, std::size_t sends) {
     engine.set_time(now);
-    receives_.resize(receives, {kAnyPeer, 0, kAnyTag, buffer_});
-    sends_.resize(sends, {partner, 0, buffer_});
-    endpoint.receive(receives_);
-    endpoint.send(sends_);
+    endpoint.receive(std::span(receives_).first(receives));
+    endpoint.send(std::span(sends_).first(sends));
     engine.turn(now);
     const std::span<const Completion> done = endpoint.completions().first(SIZE_MAX);
     const auto count = std::ranges::count(done, OperationKind::receive, &Completion::kind);
@@ -111,7 +114,6 @@ class Crowd::Host final : link::Link {
  public:
   lcore::Engine engine;
   messaging::Endpoint& endpoint;
-  Peer partner{};
 };
 
 Crowd::Crowd(std::size_t idle_peers)
@@ -136,8 +138,8 @@ Crowd::Crowd(std::size_t idle_peers)
   bytes_per_idle_peer_ =
       (resident_bytes() - before) / 2 / static_cast<double>(std::max<std::size_t>(idle_peers, 1));
   // The last to come, when the others have had their pick of the credit.
-  active_->partner = active_->endpoint.connect(address_of(kServer)).peer;
-  server_->partner = server_->endpoint.connect(address_of(kActive)).peer;
+  active_->choose_partner(kServer);
+  server_->choose_partner(kActive);
   idle(1ms);
   if (counters().connections_opened != idle_peers + 1) {
     throw std::runtime_error("not every peer connected");

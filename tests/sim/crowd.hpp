@@ -15,6 +15,8 @@ namespace tern::sim {
 /// Its clock runs only while that engine does, so the peers are free and the engine is always busy.
 class Crowd {
  public:
+  static constexpr std::size_t kLargestBurst = 1024;
+
   /// Connects them all. One more endpoint plays every idle peer, under as many addresses. Throws
   /// std::runtime_error if they do not all connect.
   explicit Crowd(std::size_t idle_peers);

@@ -24,6 +24,8 @@ constexpr float kDoubleUpTo = 256;
 constexpr float kSlowGrowth = 0.06F;
 constexpr float kMostPacingGain = 0.1F;
 constexpr std::uint32_t kHeavyLoss = 16;
+// Pacing, too, can leave a window unfilled for a while.
+constexpr std::uint8_t kRoundsUnused = 8;
 constexpr std::uint8_t kRoundsToGrowFast = 3;
 constexpr std::uint8_t kRoundsToSearchAgain = 16;
 
@@ -152,11 +154,11 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
   if (just_cut_) {
     return Verdict::cut;
   }
+  const bool is_calm = round.least_queueing <= target() && round.resent + round.marked_acks == 0;
+  rounds_unused_ = is_calm && !round.filled_window ? rounds_unused_ + 1 : 0;
   const bool is_enough =
-      window_ >= static_cast<float>(ceiling) || (!round.filled_window && !ever_cut_);
-  return is_enough && round.least_queueing <= target() && round.resent + round.marked_acks == 0
-             ? Verdict::clear
-             : Verdict::watch;
+      window_ >= static_cast<float>(ceiling) || rounds_unused_ >= (ever_cut_ ? kRoundsUnused : 1);
+  return is_calm && is_enough ? Verdict::clear : Verdict::watch;
 }
 
 std::uint16_t Congestion::flight() const {

@@ -87,6 +87,7 @@ class Congestion {
   std::uint32_t round_end_;
   Rivalry rivalry_;
   std::uint8_t rounds_with_room_ = 0;
+  std::uint8_t rounds_unused_ = 0;
   bool ever_cut_ = false;
   bool met_queue_ = false;
   bool just_cut_ = false;

@@ -20,7 +20,7 @@ struct Timer {
   ~Timer() = default;
 };
 
-/// A binary heap of timers, each of which knows its place, so that it can move or leave.
+/// A heap of timers, each of which knows its place, so that it can move or leave.
 class TimerHeap {
  public:
   /// Setting up to this many timers allocates nothing.
@@ -43,18 +43,24 @@ class TimerHeap {
     if (next_due_ > now) {
       return nullptr;
     }
-    Timer* first = heap_.front();
+    Timer* first = heap_.front().timer;
     cancel(*first);
     return first;
   }
 
  private:
+  /// With the time at hand, ordering them reads no idle connection.
+  struct Entry {
+    Time due{};
+    Timer* timer = nullptr;
+  };
+
   void advance(Timer& timer, Time due);
-  void settle(Timer& timer, std::size_t hole);
-  void place(Timer& timer, std::size_t index);
+  void settle(Entry entry, std::size_t hole);
+  void place(Entry entry, std::size_t index);
 
   Time next_due_ = kNever;
-  std::vector<Timer*> heap_;
+  std::vector<Entry> heap_;
 };
 
 }  // namespace tern::transport
