@@ -1,4 +1,5 @@
 cli11 = dependency('CLI11', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
 
 tool_support = declare_dependency(
   link_with: static_library('tool', 'common/tool.cpp', dependencies: [tern_dep, cli11, fmt]),
@@ -25,7 +26,27 @@ tern_perf = executable(
   'perf/server.cpp',
   'perf/session.cpp',
   link_with: bare_link,
-  dependencies: [tool_support, dependency('nlohmann_json', include_type: 'system')],
+  dependencies: [tool_support, json],
+)
+
+tern_soak = executable(
+  'tern-soak',
+  'perf/buffers.cpp',
+  'soak/accesses.cpp',
+  'soak/board.cpp',
+  'soak/child.cpp',
+  'soak/contact.cpp',
+  'soak/ledger.cpp',
+  'soak/main.cpp',
+  'soak/member.cpp',
+  'soak/messages.cpp',
+  'soak/payload.cpp',
+  'soak/report.cpp',
+  'soak/schedule.cpp',
+  'soak/self.cpp',
+  'soak/sequence.cpp',
+  'soak/supervisor.cpp',
+  dependencies: [tool_support, json],
 )
 
 subdir('examples')
