@@ -226,6 +226,54 @@ static void test_remote_memory(void) {
   CHECK(finish(tern_get(worker, at, tern_bytes(&value, 8), &follow)).status == TERN_BAD_KEY);
 }
 
+static tern_peer_event events[4];
+static int event_count;
+
+static void note_event(void* context, const tern_peer_event* event) {
+  CHECK(context == events && event_count < 4);
+  events[event_count++] = *event;
+}
+
+static void await_events(tern_worker* watcher, int count) {
+  for (int wakes = 0; event_count < count; ++wakes) {
+    CHECK(wakes < 10);
+    tern_wait(watcher, NULL, 0, patience_ns);
+  }
+}
+
+static void test_peer_events(tern_context* context) {
+  const enum tern_peer_event_kind expected[] = {TERN_PEER_EVENT_CONNECTED, TERN_PEER_EVENT_DOWN,
+                                                TERN_PEER_EVENT_RESTARTED,
+                                                TERN_PEER_EVENT_CONNECTED};
+  tern_worker* watcher = NULL;
+  tern_worker* other = NULL;
+  tern_peer peer = TERN_ANY_PEER;
+  char address[TERN_ADDRESS_SIZE];
+  event_count = 0;
+  CHECK(tern_worker_open(context, 0, &watcher) == TERN_OK);
+  CHECK(tern_worker_open(context, 0, &other) == TERN_OK);
+  tern_address(other, address);
+  CHECK(tern_set_peer_handler(watcher, note_event, events) == TERN_OK);
+  CHECK(tern_connect(watcher, address, &peer) == TERN_OK);
+  CHECK(tern_set_peer_context(watcher, peer, &event_count) == TERN_OK);
+  await_events(watcher, 1);
+  tern_worker_destroy(other);
+  const uint16_t port = (uint16_t)strtoul(strrchr(address, ':') + 1, NULL, 10);
+  CHECK(tern_worker_open(context, port, &other) == TERN_OK);
+  await_events(watcher, 2);
+  CHECK(tern_connect(watcher, address, &peer) == TERN_OK);
+  await_events(watcher, 4);
+  for (int i = 0; i < 4; ++i) {
+    CHECK(events[i].kind == expected[i] && events[i].peer == peer);
+    CHECK(events[i].peer_context == &event_count);
+    CHECK(events[i].cause == (i == 1 ? TERN_PEER_CLOSED : TERN_OK));
+  }
+  /* The close would bring a fifth event. */
+  CHECK(tern_set_peer_handler(watcher, NULL, NULL) == TERN_OK);
+  tern_worker_destroy(watcher);
+  tern_worker_destroy(other);
+}
+
 static void test_waiting_and_closing(const char* address) {
   char text[200];
   tern_counter counter;
@@ -262,6 +310,7 @@ static void test_mode(tern_mode mode) {
   test_handlers();
   test_streams();
   test_remote_memory();
+  test_peer_events(context);
   test_waiting_and_closing(address);
   tern_worker_destroy(worker);
   tern_context_destroy(context);
