@@ -33,7 +33,7 @@ int run(int argc, char** argv) {
   Plan plan;
   double seconds = 30;
   bool json = false;
-  app.add_option("--seconds", seconds, "When the faults end")
+  app.add_option("--seconds", seconds, "How long to run before the last checks")
       ->capture_default_str()
       ->check(CLI::Range(0.1, 86400.0));
   app.add_option("--processes", plan.processes, "Worker processes")

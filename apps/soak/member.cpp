@@ -132,7 +132,7 @@ class Member {
       }
     } else if (ledger_.has_only_standing() && counters.eager_bytes_held == 0) {
       // Freed payloads are not to count as resident.
-      malloc_trim(0);
+      std::ignore = malloc_trim(0);
       self_.seat.reached = phase;
     }
   }

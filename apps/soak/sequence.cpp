@@ -34,7 +34,8 @@ void Sequence::start_round() {
   Stamp stamp{.round = ++round_,
               .life = static_cast<std::uint16_t>(contact().self.life),
               .confirmed = static_cast<std::uint8_t>(std::exchange(confirmed_, 0))};
-  for (const std::uint64_t last = ours(stamp) % kLongestRound; stamp.place <= last; ++stamp.place) {
+  const auto last = static_cast<std::uint8_t>(ours(stamp) % kLongestRound);
+  for (; stamp.place <= last; ++stamp.place) {
     send_one(stamp);
   }
 }

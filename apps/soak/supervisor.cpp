@@ -41,12 +41,14 @@ class Supervisor {
     }
     await("open a worker", [&](unsigned index) { return board_.seats.at(index).port != 0; });
     pass(Phase::warming, "use every service with every peer");
-    run_until(std::min<Seconds>(plan_.length / 8, 30s));
+    const Seconds warm_up = std::min<Seconds>(plan_.length / 8, 30s);
+    run_until(warm_up);
     pass(Phase::resting, "finish its operations and free what it had stored");
     outcome.resident_at_start = survivor_bytes();
 
     board_.phase = Phase::suffering;
-    inflict_faults();
+    // A slow start must not change which faults a seed stands for.
+    inflict_faults(plan_.length - warm_up);
     const bool cut_short = interrupted != 0;
 
     pass(Phase::healing, "use every service with every peer after the last fault");
@@ -78,17 +80,17 @@ class Supervisor {
         std::make_unique<Child>([&] { run_member(plan_, board_, index, delay, start_eal_); });
   }
 
-  void inflict_faults() {
+  void inflict_faults(Seconds length) {
     Schedule schedule(plan_);
     const Duration begin = elapsed_;
-    for (Fault fault = schedule.next(); begin + fault.at < plan_.length; fault = schedule.next()) {
+    for (Fault fault = schedule.next(); fault.at < length; fault = schedule.next()) {
       run_until(begin + fault.at);
       if (interrupted != 0) {
         break;
       }
       inflict(fault);
     }
-    run_until(plan_.length);
+    run_until(begin + length);
     for (Process& process : processes_) {
       resume(process);
     }

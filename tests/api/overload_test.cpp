@@ -67,9 +67,10 @@ TEST_P(Overload, AWorkerThatNeverPollsHoldsUpNobody) {
 
   serve_until([&] { return stalled.collect(), dispatched == (kReceives / 2) + kArrivals; });
   Buffer& arrived = messages.emplace_back(bytes.size());
-  for (std::size_t i = 1; i <= kUnexpected; ++i) {
-    ASSERT_EQ(stalled.receive({.tag = 2, .buffer = arrived, .user = i}), Status::ok);
-    ASSERT_EQ(stalled.status_of(i), Status::ok);
+  const std::vector<Receive> receives(kUnexpected, {.tag = 2, .buffer = arrived, .user = 2});
+  ASSERT_EQ(stalled.receive(receives).count, kUnexpected);
+  for (std::size_t i = 0; i < kUnexpected; ++i) {
+    ASSERT_EQ(stalled.status_of(2), Status::ok);
   }
   confirm(kUnexpected);
   EXPECT_EQ(stalled.counters().connections_ended, 0U);
@@ -108,7 +109,7 @@ std::uint64_t memory_cap(const Settings& settings, std::uint64_t budgets) {
 }
 
 std::uint64_t resident_bytes() {
-  malloc_trim(0);
+  std::ignore = malloc_trim(0);
   std::uint64_t mapped = 0;
   std::uint64_t resident = 0;
   std::ifstream("/proc/self/statm") >> mapped >> resident;
@@ -156,7 +157,6 @@ class MemoryCap : public TwoWorkers {
     target.close(CloseMode::force);
     // Its pages stay until it is destroyed, so this is its peak. The senders' have gone.
     const std::uint64_t after = resident_bytes();
-    RecordProperty("kibibytes", static_cast<int>((after - before) / kKibibyte));
     if (!kSanitized) {
       EXPECT_LE(after, before + memory_cap(kSettings, budgets));
       EXPECT_GE(after, before + (kSettings.eager_budget / 2));
