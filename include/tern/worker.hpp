@@ -54,7 +54,8 @@ class Worker {
   /// earlier close of that peer is still running.
   Peer connect(const Address& address);
 
-  /// Reports what happens to peers from now on. An empty handler ends that. Slow.
+  /// Reports the peers that are connected, and from then on what happens to peers. An empty handler
+  /// ends that. Slow.
   void set_peer_handler(PeerHandler handler);
 
   // Tagged messages, in their plain and fastest form. Completions go to poll()'s queue.

@@ -172,6 +172,9 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   for (; datagrams.empty() && tries != 0; --tries) {
     datagrams = rail.queue->receive(scheduler_.now());
   }
+  if (clock_ != nullptr && !datagrams.empty()) {
+    set_time(clock_->now());
+  }
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
       endpoint->handle(datagram);

@@ -11,6 +11,7 @@
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
 
+#include "lcore/clock.hpp"
 #include "mempool/attachments.hpp"
 #include "mempool/transmit_batch.hpp"
 #include "pmd_glue/link.hpp"
@@ -20,7 +21,7 @@
 namespace tern::lcore {
 
 /// Joins one queue of each link to the endpoints of the workers that live on it. It has no thread
-/// and no clock: an engine lcore, a polling worker, a caretaker or the simulator turns it.
+/// or clock of its own: an engine lcore, a polling worker, a caretaker or the simulator turns it.
 class Engine {
  public:
   /// Opens the next queue of each link. Throws Error.
@@ -45,6 +46,10 @@ class Engine {
     const bool received = receive(waiting && !sent ? quick_polls_ : 1);
     return (received && transmit()) || sent || received;
   }
+
+  /// A poll that is a system call can be held up for long, which would falsify round trips. With a
+  /// clock, the engine reads it again after one that finds frames.
+  void lend_clock(const Clock& clock) { clock_ = quick_polls_ == 1 ? &clock : nullptr; }
 
   /// Call before operations that start timers or send: connect, close, transmit().
   void set_time(Time now) { scheduler_.set_time(std::max(now, scheduler_.now())); }
@@ -88,6 +93,7 @@ class Engine {
   messaging::Endpoint* endpoint_at(std::uint16_t port);
 
   unsigned quick_polls_;
+  const Clock* clock_ = nullptr;
   Counters link_counters_;
   Rail first_;
   std::vector<std::unique_ptr<Rail>> others_;

@@ -17,7 +17,9 @@ namespace tern::lcore {
 /// Everything but baton(), pause() and the counts that the caretaker reads needs the baton.
 class Station {
  public:
-  explicit Station(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
+  explicit Station(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {
+    engine_->lend_clock(clock_);
+  }
 
   [[nodiscard]] Baton& baton() { return baton_; }
   [[nodiscard]] Engine& engine() { return *engine_; }

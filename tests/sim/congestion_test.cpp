@@ -165,6 +165,43 @@ TEST(SimFabric, AConnectionGivesUpItsExtraStateWhenIdle) {
   EXPECT_TRUE(flows.run(3ms));
 }
 
+TEST(SimFabric, FlowsThatSpreadSurviveLossStallsAndAClose) {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    Flows flows({.hosts_per_leaf = 3, .spines = 2}, {}, seed);
+    World& world = flows.world;
+    world.network.conditions.loss = world.network.conditions.reorder = 0.02;
+    for (std::size_t host = 0; host < 6; ++host) {
+      flows.add({.from = host, .to = (host + 3) % 6, .messages = 8});
+    }
+    while (!flows.run(300us)) {
+      ASSERT_LT(world.now(), 1s);
+      world.node(world.dice.between(0, 5)).stopped_until = world.now() + world.dice.up_to(500us);
+    }
+    EXPECT_GT(flows.counters().paths_up, 0U);
+    flows.run(10ms);
+    for (std::size_t host = 0; host < 6; ++host) {
+      world.node(host).endpoint->start({.kind = OperationKind::close}, nullptr);
+    }
+    world.run_for(1s);
+    for (std::size_t host = 0; host < 6; ++host) {
+      EXPECT_EQ(world.node(host).endpoint->objects_in_use(), 0U);
+    }
+  }
+}
+
+TEST(SimFabric, PeersWithoutTheseFeaturesJoinAnIncast) {
+  Flows flows({.hosts_per_leaf = 12}, {}, 1);
+  for (std::size_t host = 12; host < 24; ++host) {
+    if (Node& node = flows.world.node(host); host % 2 == 0) {
+      World::kill(node);
+      flows.world.start(node, {.features = wire::kFeatureProbes | wire::kFeaturePaths});
+    }
+    flows.add({.from = host, .to = 0, .messages = 3});
+  }
+  EXPECT_TRUE(flows.run(10ms));
+  EXPECT_EQ(flows.counters().dropped_malformed, 0U);
+}
+
 TEST(SimCrowd, IdlePeersAreSmallAndLeaveTheActiveOneItsCredit) {
   constexpr std::size_t kPeers = 20'000;
   Crowd crowd(kPeers);

@@ -22,7 +22,8 @@ TEST(SimSeeds, EveryRunPasses) {
        {&Counters::retransmits, &Counters::needless_retransmits, &Counters::tail_probes,
         &Counters::timeouts, &Counters::credit_stalls, &Counters::messages_unexpected,
         &Counters::frames_out_of_order, &Counters::dropped_bad_crc, &Counters::dropped_duplicate,
-        &Counters::dropped_no_connection, &Counters::dropped_late, &Counters::remote_accesses}) {
+        &Counters::dropped_no_connection, &Counters::dropped_late, &Counters::remote_accesses,
+        &Counters::window_cuts}) {
     EXPECT_GT(total.*counter, 100U);
   }
 }

@@ -14,6 +14,16 @@ constexpr std::uint8_t bit(Kind kind) {
 
 }  // namespace
 
+void PeerEvents::set_wanted(bool wanted) {
+  if (!std::exchange(wanted_, wanted)) {
+    for (PeerState& peer : peers_) {
+      if (peer.is_established()) {
+        handle_established(peer);
+      }
+    }
+  }
+}
+
 void PeerEvents::handle_instance(PeerState& peer, std::uint32_t instance) {
   if (const std::uint32_t known = std::exchange(peer.instance, instance);
       known != 0 && known != instance) {

@@ -22,7 +22,8 @@ class PeerEvents {
              Operations& operations)
       : waiting_(max_peers), peers_(peers), table_(table), operations_(operations) {}
 
-  void set_wanted(bool wanted) { wanted_ = wanted; }
+  /// When they become wanted, the peers that are connected already are reported.
+  void set_wanted(bool wanted);
 
   void handle_established(PeerState& peer) { add(peer, PeerEvent::Kind::connected); }
   void handle_ended(PeerState& peer) { add(peer, PeerEvent::Kind::down); }

@@ -29,7 +29,8 @@ class Puller final : transport::Timer {
   void start(PeerState& peer, Operation& receive);
   void note_fragment(PeerState& peer, std::size_t bytes) {
     arrived_ = true;
-    if ((peer.pulls.outstanding -= bytes) <= peer.pulls.look_at) [[unlikely]] {
+    peer.pulls.outstanding -= bytes;
+    if (peer.pulls.outstanding <= peer.pulls.look_at) [[unlikely]] {
       note_progress(peer);
     }
   }

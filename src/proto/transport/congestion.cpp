@@ -15,13 +15,15 @@ constexpr float kLeastWindow = 1.0F / 32;
 constexpr float kWindowToCompete = 2;
 constexpr float kDeepestCut = 0.5F;
 constexpr float kCutForLoss = 0.7F;
+constexpr float kOverflowing = 0.25F;
 constexpr float kMarkGain = 1.0F / 8;
 constexpr float kFastGrowth = 0.25F;
-constexpr float kPushGrowth = 0.04F;
 // Below this many frames a search doubles the window each round.
 constexpr float kDoubleUpTo = 256;
 // Times the root of the window, this keeps loss near 1% or less in a queue of 8 frames a flow.
 constexpr float kSlowGrowth = 0.06F;
+constexpr int kBatchesPerTarget = 8;
+constexpr float kMostHaste = 2;
 constexpr float kMostPacingGain = 0.1F;
 constexpr std::uint32_t kHeavyLoss = 16;
 // Pacing, too, can leave a window unfilled for a while.
@@ -87,8 +89,9 @@ float Congestion::share_after_marks() {
 // A stall delays every frame in flight, but not the one that ends the next round. So only a queue
 // that has stood through two rounds counts.
 float Congestion::share_after_delay() {
-  const Duration standing = std::min(round_.least_queueing, earlier_queueing_);
-  if (round_.resent != 0 || 10 * round_.least_queueing < 7 * target()) {
+  const Duration standing = std::min(round_.least_queueing, earlier_queueing_[0]);
+  if ((round_.resent > 2 && round_.lost() > kOverflowing) ||
+      10 * std::max(round_.least_queueing, earlier_queueing_[0]) < 7 * target()) {
     rivalry_.forget_cuts();
   }
   if (standing <= target() || just_cut_) {
@@ -102,21 +105,23 @@ float Congestion::share_after_delay() {
 }
 
 float Congestion::growth(Stance stance) const {
-  if (stance == Stance::measure) {
+  if (stance == Stance::push || stance == Stance::claim) {
     return std::max(kFastGrowth * window_, 1.0F);
   }
   if (searching_ && round_.last_queueing < target() / 2) {
     return std::max(kFastGrowth * window_, std::min(window_, kDoubleUpTo));
   }
-  const float slow = kSlowGrowth * std::sqrt(window_);
+  const float slow = kSlowGrowth * std::sqrt(window_) /
+                     (cut_for_loss_ && round_.least_queueing < target() ? 2 : 1);
   if (rounds_with_room_ >= kRoundsToGrowFast) {
     // If the path turns out to be full, this adds half the target to its queue.
     return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));
   }
-  if (stance == Stance::push) {
-    return std::max(slow, kPushGrowth * window_);
+  if (stance == Stance::share) {
+    // TCP's CUBIC grows by the clock, and so by more in a longer round.
+    return slow * std::clamp(ratio(round_.least_queueing, 2 * target()), 1.0F, kMostHaste);
   }
-  return stance == Stance::hold ? 0 : slow;
+  return stance == Stance::stand ? 0 : slow;
 }
 
 void Congestion::grow(Stance stance) {
@@ -127,18 +132,20 @@ void Congestion::grow(Stance stance) {
 }
 
 Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t counter, Time now) {
-  const Stance stance =
-      rivalry_.end_round(ratio(round_.delivered, (now - round_.started_at).count()), round_.lost(),
-                         round_.least_queueing <= no_queue());
+  const float time = ratio(now - round_.started_at, target());
+  const Stance stance = rivalry_.end_round({time, static_cast<float>(round_.delivered),
+                                            static_cast<float>(round_.resent),
+                                            time * ratio(round_.least_queueing, target())});
   const float for_queue =
       std::min(share_after_marks(), stance == Stance::none ? share_after_delay() : 1);
-  const bool heeds_loss = stance != Stance::measure && stance != Stance::push;
+  const bool heeds_loss = stance != Stance::push && stance != Stance::stand;
   const float share = std::min({for_queue, heeds_loss ? share_after_loss() : 1,
                                 stance == Stance::back_off ? kDeepestCut : 1});
   if (share < 1) {
     window_ = std::max(window_ * share, kLeastWindow);
-    ever_cut_ = true;
+    held_down_ = true;
     met_queue_ |= for_queue < 1;
+    cut_for_loss_ = for_queue == 1;
     searching_ = false;
     rounds_with_room_ = 0;
   } else {
@@ -146,9 +153,8 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
   }
   just_cut_ = share < 1;
   window_ = std::min<float>(window_, ceiling);
-  pacing_round_trip_ =
-      base_ + std::min(round_.least_queueing, std::max(earlier_queueing_, target()));
-  earlier_queueing_ = round_.least_queueing;
+  held_down_ &= window_ < static_cast<float>(ceiling);
+  earlier_queueing_ = {round_.least_queueing, earlier_queueing_[0], earlier_queueing_[1]};
   round_end_ = counter;
   const Round round = std::exchange(round_, {.started_at = now});
   if (just_cut_) {
@@ -157,7 +163,7 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
   const bool is_calm = round.least_queueing <= target() && round.resent + round.marked_acks == 0;
   rounds_unused_ = is_calm && !round.filled_window ? rounds_unused_ + 1 : 0;
   const bool is_enough =
-      window_ >= static_cast<float>(ceiling) || rounds_unused_ >= (ever_cut_ ? kRoundsUnused : 1);
+      window_ >= static_cast<float>(ceiling) || rounds_unused_ >= (held_down_ ? kRoundsUnused : 1);
   return is_calm && is_enough ? Verdict::clear : Verdict::watch;
 }
 
@@ -165,13 +171,19 @@ std::uint16_t Congestion::flight() const {
   return static_cast<std::uint16_t>(std::ceil(window_));
 }
 
+Duration Congestion::batch_time() const {
+  return target_ / kBatchesPerTarget;
+}
+
 Pacer::Interval Congestion::frame_interval(std::uint16_t largest_burst) const {
-  if (!ever_cut_ && window_ <= static_cast<float>(largest_burst)) {
+  if (!held_down_ && window_ <= static_cast<float>(largest_burst)) {
     return {};
   }
   // A little quicker than the window turns over, but not so much as to make a queue.
   const float gain = 1 + std::min(kMostPacingGain, ratio(no_queue() / 2, base_));
-  return pacing_round_trip_ / (gain * window_);
+  // The median is not moved by one stall.
+  const auto [low, high] = std::minmax(earlier_queueing_[0], earlier_queueing_[1]);
+  return (base_ + std::clamp(earlier_queueing_[2], low, high)) / (gain * window_);
 }
 
 }  // namespace tern::transport

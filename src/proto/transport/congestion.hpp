@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "mempool/datagram.hpp"
@@ -32,7 +33,7 @@ class Congestion {
 
   /// Returns whether the round is over. If so, call end_round().
   bool handle_ack(const Feedback& feedback);
-  void note_resends(std::uint32_t count) { round_.resent += count; }
+  void note_resend() { ++round_.resent; }
 
   enum class Verdict : std::uint8_t {
     /// The window is as large as it can be or needs to be, and nothing points to a queue.
@@ -42,6 +43,8 @@ class Congestion {
   };
   Verdict end_round(std::uint16_t ceiling, std::uint32_t counter, Time now);
 
+  /// How far from their times frames may leave, so that they go in batches.
+  [[nodiscard]] Duration batch_time() const;
   /// Whether it has been cut for delay or marks, which another path might not have.
   [[nodiscard]] bool has_met_queue() const { return met_queue_; }
   /// The most frames in flight. A window of less than this is kept by pacing.
@@ -80,16 +83,18 @@ class Congestion {
   float marks_ = 0.5F;
   Duration target_;
   Duration base_{};
-  /// The least of the round before.
-  Duration earlier_queueing_{};
-  Duration pacing_round_trip_{};
+  /// The least of each of the last rounds, newest first.
+  std::array<Duration, 3> earlier_queueing_{};
   Round round_;
   std::uint32_t round_end_;
   Rivalry rivalry_;
   std::uint8_t rounds_with_room_ = 0;
   std::uint8_t rounds_unused_ = 0;
-  bool ever_cut_ = false;
+  /// It has been cut since it was last at its ceiling.
+  bool held_down_ = false;
   bool met_queue_ = false;
+  /// The latest cut was for loss alone, so the queue may overflow short of the target.
+  bool cut_for_loss_ = false;
   bool just_cut_ = false;
   /// No limit has been met yet, so the window grows fast.
   bool searching_ = true;

@@ -312,7 +312,9 @@ wire::Header Connection::next_header(wire::FrameType type) const {
 
 [[gnu::flatten]] void Connection::send_data() {
   if (sent_.has_sendable()) {
-    paths_ == nullptr&& control_ == nullptr ? send_frames<false>() : send_frames_in_general();
+    const bool is_plain =
+        paths_ == nullptr && (control_ == nullptr || !control_->pacer.is_pacing());
+    is_plain ? send_frames<false>() : send_frames_in_general();
   }
 }
 
@@ -370,7 +372,6 @@ void Connection::send_frames() {
     }
     if (kGeneral && control_ != nullptr) {
       control_->pacer.note_sent(frame.size(), now());
-      control_->congestion.note_resends(resend ? 1 : 0);
     }
     sent_.mark_sent(frame, counter_++, now());
     tail_requested_ack_ = request;
@@ -409,7 +410,12 @@ void Connection::send_frames() {
       mtu_.note_loss(frame);
     }
   }
-  host_.counters.retransmits += resend && sent ? 1 : 0;
+  if (resend && sent) {
+    ++host_.counters.retransmits;
+    if (control_ != nullptr) {
+      control_->congestion.note_resend();
+    }
+  }
   return sent;
 }
 

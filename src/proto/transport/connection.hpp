@@ -164,7 +164,7 @@ class Connection final : public mem::Hook<>, public Timer {
 
   void send_data();
   void send_frames_in_general();
-  /// Unless it is `kGeneral`, there is one path and no rate control.
+  /// Unless it is `kGeneral`, there is one path and no pacing.
   template <bool kGeneral>
   void send_frames();
   [[nodiscard]] Paths::Choice choose_path(const SendFrame& frame);

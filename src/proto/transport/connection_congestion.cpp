@@ -14,8 +14,6 @@ constexpr Duration kShortRoundTrip = std::chrono::microseconds(250);
 constexpr Duration kRestAfter = std::chrono::seconds(1);
 // Other paths are worth their probes only to a flow of this many frames.
 constexpr std::uint32_t kFramesToSpread = 1024;
-// A batch may add this part of the target to a queue.
-constexpr int kBatchesPerTarget = 8;
 
 }  // namespace
 
@@ -66,7 +64,7 @@ void Connection::end_round() {
     return;
   }
   control_->pacer.set(congestion.frame_interval(largest_burst), mtu_.size(),
-                      queue_target() / kBatchesPerTarget);
+                      congestion.batch_time());
   host_.counters.window_cuts += verdict == Congestion::Verdict::cut ? 1 : 0;
   if (paths_ == nullptr && congestion.has_met_queue() &&
       counter_ - control_->first_counter >= kFramesToSpread && has(wire::kFeaturePaths) &&

@@ -19,6 +19,8 @@ class Pacer {
     burst_ = burst;
   }
 
+  [[nodiscard]] bool is_pacing() const { return ns_per_byte_ != 0; }
+
   /// Short frames need not wait, so that calls and grants pass a port that bulk data has filled.
   [[nodiscard]] bool allows(std::uint32_t frame_size, Time now) const {
     return next_ <= now + burst_ || frame_size <= kShortFrame;

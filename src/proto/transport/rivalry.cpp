@@ -6,17 +6,23 @@
 namespace tern::transport {
 namespace {
 
-constexpr std::uint8_t kFutileCuts = 6;
-constexpr int kRounds = 4096;
-// An empty queue counts for this many rounds.
-constexpr int kRoundsPerEmptyQueue = 32;
-constexpr std::uint8_t kPatience = 4;
+constexpr std::uint8_t kFutileCuts = 5;
+constexpr float kEpochTime = 16;
+constexpr std::uint8_t kEpochRounds = 3;
+constexpr int kEpochs = 2048;
+// An epoch with the queue under half the target counts for this many.
+constexpr int kEpochsPerShortQueue = 32;
+// A flow is starving if it goes on losing frames with under this many in one target's time. One
+// that a rival has only knocked down for a while gets back up with no loss.
+constexpr float kStarvingRate = 3;
+constexpr int kLeanEpochs = 20;
+constexpr std::uint8_t kEpochsToRise = 5;
 constexpr float kRise = 1.05F;
-// Of a measurement that stops at about four fifths of the bottleneck's rate.
-constexpr float kLeastShare = 0.45F;
-constexpr float kMostShare = 0.7F;
-constexpr float kMostLoss = 0.18F;
-constexpr float kRateGain = 1.0F / 8;
+constexpr float kLossThatEndsMeasuring = 0.5F;
+// Of a measurement that comes to about two thirds of the bottleneck's rate.
+constexpr float kLeastShare = 0.55F;
+// The least shares of several flows do not all fit.
+constexpr float kMostLoss = 0.3F;
 constexpr float kLossGain = 1.0F / 32;
 
 }  // namespace
@@ -26,34 +32,59 @@ bool Rivalry::note_cut() {
     return false;
   }
   *this = {};
-  rounds_left_ = kRounds;
-  patience_ = kPatience;
+  epochs_left_ = kEpochs;
+  stance_ = Stance::claim;
   return true;
 }
 
-Rivalry::Stance Rivalry::measure(bool rate_rose) {
-  patience_ = rate_rose ? kPatience : patience_ - 1;
-  usual_rate_ = capacity_;
-  return patience_ != 0 ? Stance::measure : Stance::back_off;
-}
-
-Rivalry::Stance Rivalry::end_round(float rate, float lost, bool queue_emptied) {
-  if (rounds_left_ <= 0) {
+Rivalry::Stance Rivalry::end_epoch(const Stretch& epoch) {
+  const float rate = epoch.delivered / epoch.time;
+  const float loss = epoch.resent / std::max(epoch.delivered + epoch.resent, 1.0F);
+  usual_loss_ += kLossGain * (loss - usual_loss_);
+  lean_epochs_ =
+      rate >= kStarvingRate ? std::max(lean_epochs_ - 1, 0) : lean_epochs_ + (loss > 0 ? 1 : 0);
+  epochs_left_ -= 2 * epoch.queueing < epoch.time ? kEpochsPerShortQueue : 1;
+  if (epochs_left_ <= 0) {
     return Stance::none;
   }
-  // Acks that were held up and come together make one round look quick.
-  const float steady = std::min(rate, std::exchange(earlier_rate_, rate));
-  if (patience_ != 0) {
-    return measure(steady > kRise * std::exchange(capacity_, std::max(capacity_, steady)));
+  if (phase_ == Phase::sharing && lean_epochs_ >= kLeanEpochs) {
+    phase_ = Phase::measuring;
   }
-  usual_rate_ += kRateGain * (rate - usual_rate_);
-  usual_loss_ += kLossGain * (lost - usual_loss_);
-  rounds_left_ =
-      usual_loss_ > kMostLoss ? 0 : rounds_left_ - (queue_emptied ? kRoundsPerEmptyQueue : 1);
-  if (usual_rate_ < kLeastShare * capacity_) {
+  if (phase_ == Phase::measuring) {
+    patience_ = rate >= kRise * capacity_ ? kEpochsToRise : patience_ - 1;
+    capacity_ = std::max(capacity_, rate);
+    if (patience_ != 0 && loss < kLossThatEndsMeasuring) {
+      return Stance::push;
+    }
+    phase_ = Phase::guarding;
+    return Stance::back_off;
+  }
+  if (phase_ == Phase::guarding && usual_loss_ > kMostLoss) {
+    phase_ = Phase::resigned;
+  }
+  if (phase_ == Phase::guarding && rate < kLeastShare * capacity_ && loss < kMostLoss) {
     return Stance::push;
   }
-  return usual_rate_ > kMostShare * capacity_ ? Stance::hold : Stance::share;
+  return phase_ == Phase::claiming ? Stance::claim : Stance::share;
+}
+
+Rivalry::Stance Rivalry::end_round(const Stretch& round) {
+  if (stance_ == Stance::none) {
+    return stance_;
+  }
+  epoch_ = {epoch_.time + round.time, epoch_.delivered + round.delivered,
+            epoch_.resent + round.resent, epoch_.queueing + round.queueing};
+  rounds_ = std::min<std::uint8_t>(rounds_ + 1, kEpochRounds);
+  phase_ = phase_ == Phase::claiming && round.resent > 0 ? Phase::sharing : phase_;
+  if (rounds_ == kEpochRounds && epoch_.time >= kEpochTime) {
+    rounds_ = 0;
+    stance_ = end_epoch(std::exchange(epoch_, {}));
+  } else if (stance_ == Stance::push || stance_ == Stance::stand) {
+    stance_ = Stance::stand;
+  } else {
+    stance_ = phase_ == Phase::claiming ? Stance::claim : Stance::share;
+  }
+  return stance_;
 }
 
 }  // namespace tern::transport

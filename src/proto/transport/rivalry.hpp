@@ -6,22 +6,23 @@ namespace tern::transport {
 
 /// Keeps a flow from being starved by others that ignore delay, as TCP does.
 ///
-/// When cuts fail to shrink a queue, the flow pushes until its rate stops rising, which tells it
-/// about what the bottleneck carries. It then answers to loss rather than delay, between a least
-/// and a most share of that. It goes back to delay if the queue empties, if so much is lost that
-/// the least shares cannot all fit, and now and then to see whether the rival is still there.
+/// When cuts fail to shrink a queue, the flow answers to loss instead. If the rival seems to ignore
+/// loss too, the flow measures the bottleneck once, and then keeps a share of it. It goes back to
+/// delay when the queue is short, and now and then to see whether the rival is still there.
+///
+/// Times here are multiples of the queue target.
 class Rivalry {
  public:
   enum class Stance : std::uint8_t {
     none,
-    /// These two grow whatever is lost, the first quickly.
-    measure,
+    /// Grow quickly, until something is lost.
+    claim,
+    share,
+    /// Grow quickly, or not at all, whatever is lost.
     push,
+    stand,
     /// The measuring is over, and has left the window too large.
     back_off,
-    share,
-    /// As `share`, with no growth.
-    hold,
   };
 
   /// Call for each cut for delay. Returns whether too many have been futile, and a rivalry begins.
@@ -29,19 +30,31 @@ class Rivalry {
   /// The queue has shrunk, or is overflowing, which hides what cuts do.
   void forget_cuts() { futile_cuts_ = 0; }
 
-  /// `rate` is what the round delivered, in any unit, and `lost` the share that it did not.
-  Stance end_round(float rate, float lost, bool queue_emptied);
+  struct Stretch {
+    float time = 0;
+    float delivered = 0;
+    float resent = 0;
+    /// Summed over its time.
+    float queueing = 0;
+  };
+  Stance end_round(const Stretch& round);
 
  private:
-  Stance measure(bool rate_rose);
+  enum class Phase : std::uint8_t { claiming, sharing, measuring, guarding, resigned };
 
+  Stance end_epoch(const Stretch& epoch);
+
+  /// Single rounds say little, so it judges by several.
+  Stretch epoch_;
   float capacity_ = 0;
-  float earlier_rate_ = 0;
-  float usual_rate_ = 0;
   float usual_loss_ = 0;
-  int rounds_left_ = 0;
+  int epochs_left_ = 0;
+  int lean_epochs_ = 0;
+  Phase phase_ = Phase::claiming;
+  Stance stance_ = Stance::none;
+  std::uint8_t rounds_ = 0;
   std::uint8_t futile_cuts_ = 0;
-  /// While measuring: how many more rounds the rate has to rise.
+  /// While measuring: how many more epochs the rate has in which to rise.
   std::uint8_t patience_ = 0;
 };
 
