@@ -144,6 +144,8 @@ class MemoryCap : public TwoWorkers {
              const Faults& faults = {}) {
     // The cap is in small pages.
     ASSERT_EQ(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
+    // Meson has malloc fill what it hands out, which would make the senders' reserves resident.
+    mallopt(M_PERTURB, 0);
     Context near({.link = link(0), .mode = GetParam().mode, .faults = faults});
     Context far({.link = link(1), .mode = GetParam().mode, .settings = kSettings});
     const std::uint64_t before = resident_bytes();

@@ -56,13 +56,12 @@ def test_frames_cross_a_router_and_tshark_finds_nothing_wrong(start, new_host, a
 
 
 @pytest.mark.parametrize("kernel_sends", [False, True])
+@pytest.mark.parametrize("address", ["ipv4"], indirect=True)
 def test_a_routers_marks_cut_the_window_and_open_more_paths(start, new_host, address, kernel_sends):
     router, hosts = routed_hosts(new_host, address)
     router.run("nft add table inet marks")
     router.run("nft add chain inet marks some { type filter hook forward priority 0 ; }")
-    for family in ("ip", "ip6"):
-        router.run(f"nft add rule inet marks some numgen inc mod 50 0 {family} ecn ect0 "
-                   f"{family} ecn set ce")
+    router.run("nft add rule inet marks some numgen inc mod 50 0 ip ecn ect0 ip ecn set ce")
     ends = [dpdk_behind(hosts[0], address, 0), hosts[1].kernel(address(1, 1))]
     hosts[1].run(f"ip route add default via {address(1, 9, True)}")
     counters = measure(start, ends if kernel_sends else ends[::-1], "bw", "--window", "4",

@@ -121,6 +121,21 @@ TEST_P(EthdevHost, AnnouncesItselfAndAnswersRequests) {
   EXPECT_EQ(reply.sender.ip, own_ip);
 }
 
+TEST_P(EthdevHost, SeesACongestionMark) {
+  EXPECT_FALSE(arrive(udp(10))[0].marked);
+  Buffer packet = udp(10);
+  std::byte* header = &packet[kIp + (neighbour.vlan != 0 ? sizeof(rte_vlan_hdr) : 0)];
+  // From ECT(0), which is how it was sent.
+  header[1] |= neighbour.ipv6 ? std::byte{0x10} : std::byte{0x01};
+  if (auto* ipv4 = reinterpret_cast<rte_ipv4_hdr*>(header); !neighbour.ipv6) {
+    ipv4->hdr_checksum = 0;
+    ipv4->hdr_checksum = rte_ipv4_cksum(ipv4);
+  }
+  const std::span<const Incoming> marked = arrive(packet);
+  ASSERT_EQ(marked.size(), 1U);
+  EXPECT_TRUE(marked[0].marked);
+}
+
 TEST_P(EthdevHost, HoldsAFrameUntilItsNeighbourAnswers) {
   transmit(neighbour.own.ip);
   EXPECT_EQ(discovery_in(far.take()).target, neighbour.own.ip);

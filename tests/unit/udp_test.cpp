@@ -5,7 +5,9 @@
 
 #include "mempool/transmit_batch.hpp"
 #include "pmd_glue/faulty_queue.hpp"
+#include "pmd_glue/ip.hpp"
 #include "pmd_glue/link.hpp"
+#include "pmd_glue/udp_socket.hpp"
 #include "support/pattern.hpp"
 
 namespace tern::link {
@@ -74,6 +76,26 @@ TEST_F(Udp, ABurstCrossesTheKernelAsOneUnlessThePeerForbidsIt) {
   route.single_frames = true;
   EXPECT_EQ(echo(frames), frames);
   EXPECT_GT(bursts, 1);
+}
+
+TEST_F(Udp, ACongestionMarkIsSeenOverEitherVersion) {
+  for (const std::string ip : {"127.0.0.1", "::1"}) {
+    queue = nullptr;
+    link = std::move(open_links("udp:" + ip, {})[0]);
+    open({});
+    const UdpSocket router({route.to.ip}, 0);
+    const auto [level, option] = route.to.is_ipv4()
+                                     ? std::pair<int, int>{IPPROTO_IP, IP_TOS}
+                                     : std::pair<int, int>{IPPROTO_IPV6, IPV6_TCLASS};
+    for (const int ecn : {IPTOS_ECN_ECT0, IPTOS_ECN_CE}) {
+      SocketAddress to(route.to);
+      ASSERT_EQ(setsockopt(router.descriptor(), level, option, &ecn, sizeof ecn), 0);
+      ASSERT_EQ(sendto(router.descriptor(), "x", 1, 0, to.get(), to.size()), 1);
+      const std::span<const Incoming> burst = queue->receive(now);
+      ASSERT_EQ(burst.size(), 1U);
+      EXPECT_EQ(burst[0].marked, ecn == IPTOS_ECN_CE) << ip;
+    }
+  }
 }
 
 TEST_F(Udp, FaultsHappenAtTheirRatesAndAreCounted) {
