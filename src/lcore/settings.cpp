@@ -39,6 +39,9 @@ std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<con
   const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const auto unit = std::ranges::find(units, text.substr(digits), &Unit::suffix);
   std::optional<std::uint64_t> value = link::parse_number<std::uint64_t>(text.substr(0, digits));
+  if (text == "0") {
+    return 0;
+  }
   if (unit == units.end() || !value || __builtin_mul_overflow(*value, unit->factor, &*value)) {
     return std::nullopt;
   }

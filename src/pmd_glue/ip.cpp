@@ -7,15 +7,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <memory>
 
 #include <tern/status.hpp>
 
 #include "mempool/bytes.hpp"
-
-#include <bit>
-#include <memory>
-
-#include "pmd_glue/system_call.hpp"
 
 namespace tern::link {
 
@@ -57,12 +53,10 @@ std::uint8_t take_dscp(OptionList& options) {
 }
 
 std::uint8_t kernel_subnet_bits(const Address& address) {
-  if (address.is_loopback()) {
-    return 0;
-  }
   ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) {
-    throw_system_error("list this host's addresses");
+  // A sandbox may forbid asking, and a link works without knowing.
+  if (address.is_loopback() || getifaddrs(&first) != 0) {
+    return 0;
   }
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
   const auto ip_in = [&](const sockaddr* given) {
@@ -71,7 +65,7 @@ std::uint8_t kernel_subnet_bits(const Address& address) {
     return copy.address().ip;
   };
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr != nullptr &&
+    if (entry->ifa_addr != nullptr && entry->ifa_netmask != nullptr &&
         entry->ifa_addr->sa_family == (address.is_ipv4() ? AF_INET : AF_INET6) &&
         ip_in(entry->ifa_addr) == address.ip) {
       const auto mask = std::bit_cast<std::array<std::uint64_t, 2>>(ip_in(entry->ifa_netmask));

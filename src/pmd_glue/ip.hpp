@@ -48,7 +48,7 @@ std::optional<Address> parse_ip(std::string_view text);
 Address require_ip(std::string_view text, const OptionList& options);
 std::string format_ip(const Address& address);
 
-/// As for Link::Shape, of one of the kernel's addresses. Throws Error.
+/// As for Link::Shape, of one of the kernel's addresses.
 std::uint8_t kernel_subnet_bits(const Address& address);
 
 /// These take the options "mtu" and "dscp".

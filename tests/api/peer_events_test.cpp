@@ -116,6 +116,17 @@ TEST_P(PeerEvents, ClosingRunsTheLastEvents) {
               ElementsAre(is(Kind::connected, peer), is(Kind::down, peer, Status::closed)));
 }
 
+TEST_P(PeerEvents, ANewHandlerHearsOfPeersThatAreConnectedAlready) {
+  open();
+  Watcher caller(context(0));
+  Watcher callee(context(1));
+  const Peer peer = caller.worker.connect(callee.worker.address());
+  ASSERT_EQ(caller.take(1).size(), 1U);
+  caller.worker.set_peer_handler({});
+  caller.worker.set_peer_handler(caller);
+  EXPECT_THAT(caller.take(1), ElementsAre(is(Kind::connected, peer)));
+}
+
 TEST_P(PeerEvents, NothingIsKeptForALaterHandler) {
   open();
   Watcher watcher(context(0));

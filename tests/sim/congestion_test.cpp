@@ -94,6 +94,23 @@ TEST(SimFabric, TheRateIsBackAtOnceAfterAStall) {
   EXPECT_EQ(flows.counters().window_cuts, 0U);
 }
 
+TEST(SimFabric, EndsThatPollSeldomStillMoveAWindowEachTime) {
+  Flows flows({}, {}, 1);
+  flows.add({.from = 0, .to = 1});
+  const auto take_turns = [&](int turns) {
+    for (int turn = 0; turn < 2 * turns; ++turn) {
+      flows.world.node(turn % 2 == 0 ? 0 : 1).stopped_until = flows.world.now() + 550us;
+      flows.run(50us);
+      flows.world.node(turn % 2 == 0 ? 1 : 0).stopped_until = flows.world.now() + 500us;
+      flows.run(500us);
+    }
+  };
+  take_turns(100);
+  const std::uint64_t before = flows.world.node(0).counters().frames_sent;
+  take_turns(20);
+  EXPECT_GT(flows.world.node(0).counters().frames_sent - before, 20 * 200U);
+}
+
 TEST(SimFabric, StalledSendersDoNotHoldUpAPull) {
   constexpr std::size_t kStalled = 30;
   Flows flows({.leaves = 1, .hosts_per_leaf = kStalled + 2}, {}, 1);

@@ -68,14 +68,16 @@ struct Inbound {
 struct Pulls {
   /// Receives with bytes still to pull.
   OperationQueue due;
-  /// Bytes pulled that have not arrived, and how few of them call for another look.
+  /// Bytes pulled that have not arrived.
   std::uint64_t outstanding = 0;
-  std::uint64_t look_at = 0;
+  /// How many more of them call for another look.
+  std::int32_t until_look = 0;
   /// The part of them that counts against the budget.
   std::uint32_t charged = 0;
-  std::uint32_t transfers : 30 = 0;
-  bool waiting : 1 = false;
-  bool flowing : 1 = false;
+  std::uint32_t transfers = 0;
+  bool waiting = false;
+  /// Data has come since the peer last had no transfer.
+  bool flowing = false;
 };
 
 /// The StreamReader's part of a peer.

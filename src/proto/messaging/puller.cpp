@@ -71,7 +71,7 @@ void Puller::charge(PeerState& peer) {
   pulls.charged = static_cast<std::uint32_t>(
       std::min({pulls.outstanding, budget_ / 2, std::uint64_t{UINT32_MAX}}));
   charged_ += pulls.charged;
-  pulls.look_at = pulls.outstanding - std::min(pulls.outstanding, kTurn);
+  pulls.until_look = static_cast<std::int32_t>(std::min(pulls.outstanding, kTurn));
 }
 
 [[gnu::noinline]] void Puller::note_progress(PeerState& peer) {

@@ -16,7 +16,7 @@ namespace tern::messaging {
 /// bytes on their way, so that no number of them can fill the port in front of this worker.
 ///
 /// The budget shrinks while turns meet a queue, and grows while they do not or nothing arrives. So
-/// peers that are far, slow or stalled keep no others waiting.
+/// peers that are far, slow or stalled do not keep it.
 class Puller final : transport::Timer {
  public:
   Puller(const transport::Options& options, transport::Scheduler& scheduler, PeerStates& peers,
@@ -30,7 +30,8 @@ class Puller final : transport::Timer {
   void note_fragment(PeerState& peer, std::size_t bytes) {
     arrived_ = true;
     peer.pulls.outstanding -= bytes;
-    if (peer.pulls.outstanding <= peer.pulls.look_at) [[unlikely]] {
+    peer.pulls.until_look -= static_cast<std::int32_t>(bytes);
+    if (peer.pulls.until_look <= 0) [[unlikely]] {
       note_progress(peer);
     }
   }

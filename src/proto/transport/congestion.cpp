@@ -112,7 +112,7 @@ float Congestion::growth(Stance stance) const {
     return std::max(kFastGrowth * window_, std::min(window_, kDoubleUpTo));
   }
   const float slow = kSlowGrowth * std::sqrt(window_) /
-                     (cut_for_loss_ && round_.least_queueing < target() ? 2 : 1);
+                     (cut_for_loss_ && round_.least_queueing < target() ? 2.0F : 1.0F);
   if (rounds_with_room_ >= kRoundsToGrowFast) {
     // If the path turns out to be full, this adds half the target to its queue.
     return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));

@@ -43,6 +43,8 @@ class Congestion {
   };
   Verdict end_round(std::uint16_t ceiling, std::uint32_t counter, Time now);
 
+  /// Whether the frames that one ack frees may be replaced at once.
+  [[nodiscard]] bool allows_bursts() const { return !cut_for_loss_ && window_ >= kFirstWindow; }
   /// How far from their times frames may leave, so that they go in batches.
   [[nodiscard]] Duration batch_time() const;
   /// Whether it has been cut for delay or marks, which another path might not have.

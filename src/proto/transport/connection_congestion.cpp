@@ -37,6 +37,9 @@ std::uint16_t Connection::flight_to_a_rail() const {
     wake_by(rest_due());
   }
   held_ = false;
+  if (control_->congestion.allows_bursts() && frames_before != sent_.frames()) {
+    control_->pacer.excuse(frames_before - sent_.frames(), now());
+  }
   if (control_->congestion.handle_ack(
           {.round_trip = sampled ? round_trip_.latest() : kNever,
            .base = paths_ != nullptr ? paths_->base(header.echo_path()) : round_trip_.least(),

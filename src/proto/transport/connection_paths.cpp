@@ -8,6 +8,7 @@ namespace tern::transport {
 namespace {
 
 constexpr std::array<std::byte, wire::kLargestFrame> kPadding{};
+constexpr unsigned kProbesBeforeSpares = 3;
 constexpr unsigned kProbesToDespair = 8;
 
 }  // namespace
@@ -82,7 +83,11 @@ void Connection::close_paths() {
       prober_.unanswered() < kProbesToDespair ? mtu_.size() : wire::kSmallestMaxFrame;
   prober_.mark_sent(counter_, now());
   for (std::uint8_t path = 0; path < paths_->size(); ++path) {
-    send_probe(path, paths_->is_up(path) ? wire::kFrameOverhead : full_size);
+    // Full frames on every spare port would only add to a queue that made the ack late.
+    if (paths_->is_up(path) || !paths_->is_spare(path) ||
+        prober_.unanswered() > kProbesBeforeSpares) {
+      send_probe(path, paths_->is_up(path) ? wire::kFrameOverhead : full_size);
+    }
   }
   tail_requested_ack_ = true;
   wait_for_answer();

@@ -184,7 +184,7 @@ Paths::Need Paths::check(std::uint8_t path, std::uint32_t full_size, Time now) {
   Path& checked = paths_[path];
   const Duration delay = checked.round_trip.probe_delay();
   const bool can_probe =
-      checked.route.from_port == paths_[0].route.from_port ||
+      !is_spare(path) ||
       frames_since_probe_ >= (checked.probe_size == 0 ? kFramesPerFirstProbe : kFramesPerProbe);
   if (!can_probe &&
       (!checked.up || (checked.suspected_at == kNever && checked.frames_in_flight == 0))) {

@@ -31,6 +31,10 @@ class Paths {
   [[nodiscard]] std::uint8_t size() const { return size_; }
   [[nodiscard]] const Route& route(std::uint8_t path) const { return paths_[path].route; }
   [[nodiscard]] bool is_up(std::uint8_t path) const { return paths_[path].up; }
+  /// Whether it leaves from another port than the worker's own.
+  [[nodiscard]] bool is_spare(std::uint8_t path) const {
+    return paths_[path].route.from_port != paths_[0].route.from_port;
+  }
   [[nodiscard]] const RoundTrip& round_trip(std::uint8_t path) const {
     return paths_[path].round_trip;
   }
