@@ -19,8 +19,8 @@ constexpr int kLeanEpochs = 20;
 constexpr std::uint8_t kEpochsToRise = 5;
 constexpr float kRise = 1.05F;
 constexpr float kLossThatEndsMeasuring = 0.5F;
-// Of a measurement that comes to about two thirds of the bottleneck's rate.
-constexpr float kLeastShare = 0.55F;
+// Of a measurement that comes to a half or two thirds of the bottleneck's rate.
+constexpr float kLeastShare = 0.7F;
 // The least shares of several flows do not all fit.
 constexpr float kMostLoss = 0.3F;
 constexpr float kLossGain = 1.0F / 32;
