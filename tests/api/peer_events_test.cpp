@@ -119,7 +119,7 @@ TEST_P(PeerEvents, ClosingRunsTheLastEvents) {
 TEST_P(PeerEvents, ANewHandlerHearsOfPeersThatAreConnectedAlready) {
   open();
   Watcher caller(context(0));
-  Watcher callee(context(1));
+  const Watcher callee(context(1));
   const Peer peer = caller.worker.connect(callee.worker.address());
   ASSERT_EQ(caller.take(1).size(), 1U);
   caller.worker.set_peer_handler({});

@@ -10,16 +10,16 @@
 namespace tern::sim {
 namespace {
 
-using Kind = PeerEvent::Kind;
+using Event = PeerEvent::Kind;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
 /// Sees every event that is waiting, as a worker's poll would.
-std::vector<Kind> take_events(Node& node) {
-  std::vector<Kind> kinds;
+std::vector<Event> take_events(Node& node) {
+  std::vector<Event> kinds;
   for (const messaging::Notice& notice : std::exchange(node.notices, {})) {
     EXPECT_TRUE(notice.is_peer_event());
-    kinds.push_back(static_cast<Kind>(notice.completion.tag));
+    kinds.push_back(static_cast<Event>(notice.completion.tag));
     node.endpoint->act({messaging::Action::Kind::peer_event_seen, 0, notice.completion.peer});
   }
   return kinds;
@@ -39,8 +39,8 @@ class SimFailure : public Pair {
     Pair::TearDown();
   }
 
-  std::vector<Kind> settle_events() {
-    std::vector<Kind> all;
+  std::vector<Event> settle_events() {
+    std::vector<Event> all;
     for (world.run_for(1ms); !a.notices.empty(); world.run_for(1ms)) {
       std::ranges::copy(take_events(a), std::back_inserter(all));
     }
@@ -124,7 +124,7 @@ void SimFailure::kill_and_restart(Duration dead_for, Status cause) {
   transfer(a, b, 100'000);
   transfer(b, a, 8);
   EXPECT_THAT(settle_events(),
-              ElementsAre(Kind::connected, Kind::down, Kind::restarted, Kind::connected));
+              ElementsAre(Event::connected, Event::down, Event::restarted, Event::connected));
 }
 
 TEST_F(SimFailure, APeerRestartsWithAHundredOperationsInFlight) {
@@ -143,13 +143,13 @@ TEST_F(SimFailure, AReceiveAloneFindsOutAboutAnAbsentOrDeadPeer) {
   };
   World::kill(b);
   EXPECT_EQ(explain_receive(), "10.0.0.2:8376: the peer is unreachable (never heard, in 10.0 s)");
-  EXPECT_THAT(settle_events(), ElementsAre(Kind::down));
+  EXPECT_THAT(settle_events(), ElementsAre(Event::down));
 
   world.start(b);
   transfer(b, a, 8);
   World::kill(b);
   EXPECT_EQ(explain_receive(), "10.0.0.2:8376: the peer is unreachable (last heard 10.0 s ago)");
-  EXPECT_THAT(settle_events(), ElementsAre(Kind::connected, Kind::down));
+  EXPECT_THAT(settle_events(), ElementsAre(Event::connected, Event::down));
 }
 
 TEST_F(SimFailure, EightSendersFloodAReceiverThatPostsNothingForThirtySeconds) {
@@ -196,7 +196,7 @@ TEST_F(SimFailure, EightSendersFloodAReceiverThatPostsNothingForThirtySeconds) {
     EXPECT_NE(one.sent, 0U);
     EXPECT_EQ(one.node.counters().connections_ended, 0U);
   }
-  EXPECT_EQ(settle_events(), std::vector(floods.size(), Kind::connected));
+  EXPECT_EQ(settle_events(), std::vector(floods.size(), Event::connected));
 }
 
 TEST_F(SimFailure, AProcessThatWasStoppedBlamesNoPeerThatKeptRunning) {
@@ -221,7 +221,7 @@ TEST_F(SimFailure, AProcessThatWasStoppedBlamesNoPeerThatKeptRunning) {
   expect_message(b, received, kMebibyte);
   EXPECT_EQ(status_of(a, waiting), Status::peer_reset);
   transfer(a, impatient, 8);
-  EXPECT_THAT(settle_events(), ElementsAre(Kind::down, Kind::connected));
+  EXPECT_THAT(settle_events(), ElementsAre(Event::down, Event::connected));
 }
 
 TEST_F(SimFailure, AFlappingPeerLeavesBoundedEventsThatEndInTheTruth) {
@@ -235,11 +235,11 @@ TEST_F(SimFailure, AFlappingPeerLeavesBoundedEventsThatEndInTheTruth) {
       await(b, close(b, connect(b, a)));
     }
     ASSERT_EQ(a.counters().connections_opened, ends_connected ? 300U : 600U);
-    std::vector<Kind> events = settle_events();
+    std::vector<Event> events = settle_events();
     EXPECT_LE(events.size(), messaging::kMaxPeerEvents + 3);
-    EXPECT_NE(std::erase(events, Kind::restarted), 0U);
-    EXPECT_EQ(events.back(), ends_connected ? Kind::connected : Kind::down);
-    EXPECT_EQ(std::ranges::search_n(events, 2, Kind::connected).size(), 0U);
+    EXPECT_NE(std::erase(events, Event::restarted), 0U);
+    EXPECT_EQ(events.back(), ends_connected ? Event::connected : Event::down);
+    EXPECT_EQ(std::ranges::search_n(events, 2, Event::connected).size(), 0U);
   }
 }
 

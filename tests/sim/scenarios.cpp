@@ -8,7 +8,7 @@ namespace tern::sim {
 namespace {
 
 constexpr std::size_t kRack = 32;
-constexpr Duration kPatience = 30s;
+constexpr Duration kLongestRun = 30s;
 constexpr double kFragmentBytes = 1412;
 
 double share(double bits, Duration time, double gbit_per_s) {
@@ -68,10 +68,10 @@ OneFlow::Result OneFlow::run() const {
   conditions.jitter = 2 * shape.delay;
   // A lost hello costs a millisecond, which would drown what loss does to the flow.
   flows.add({.from = 0, .to = 1, .messages = 1, .bytes = 0});
-  require(flows.run(kPatience), "the handshake did not finish");
+  require(flows.run(kLongestRun), "the handshake did not finish");
   const Time start = flows.world.now();
   flows.add({.from = 0, .to = 1, .messages = messages});
-  require(flows.run(kPatience), "the flow did not finish");
+  require(flows.run(kLongestRun), "the flow did not finish");
   return {share(flows.bits_received(), flows.world.now() - start, shape.gbit_per_s),
           static_cast<double>(flows.counters().dropped_duplicate) /
               (flows.bits_received() / 8 / kFragmentBytes)};
@@ -97,7 +97,7 @@ Incast::Result Incast::run() const {
   Series queue;
   // A step costs a turn of every host.
   for (const Duration step = 200ns * static_cast<int>(senders + 64); !flows.run(step);) {
-    require(flows.world.now() < kPatience, "the incast did not finish");
+    require(flows.world.now() < kLongestRun, "the incast did not finish");
     queue.push_back(
         {flows.world.now(), flows.fabric().port_to_host(0).bytes_waiting(flows.world.now())});
   }
@@ -168,15 +168,16 @@ AllToAll::Result AllToAll::run() const {
     }
   };
   require(world.run_programs(
-              program, [&] { return left == 0; }, kPatience),
+              program, [&] { return left == 0; }, kLongestRun),
           "an operation never completed");
   const Duration took = world.now();
   for (left = 0; left < endpoints; ++left) {
     world.node(left).engine->set_time(world.now());
     world.node(left).endpoint->start({.kind = OperationKind::close}, nullptr);
   }
-  require(
-      world.run_programs(program, [&] { return left == 0; }, kPatience), "a close never completed");
+  require(world.run_programs(
+              program, [&] { return left == 0; }, kLongestRun),
+          "a close never completed");
   world.run_programs(program, [] { return false; }, 1ms);
   std::size_t buffers_out = World::mbufs_in_use();
   for (std::size_t at = 0; at < endpoints; ++at) {
