@@ -114,8 +114,6 @@ parts = static_library(
   'proto/transport/transport.cpp',
   'proto/wire/greeting.cpp',
   cpp_args: whole_program,
-  # A sanitized build is made once, and most of its time would go to reading headers.
-  override_options: get_option('b_sanitize') == 'none' ? [] : ['unity=on', 'unity_size=1000'],
   include_directories: [public_headers, private_headers],
   dependencies: library_dependencies,
 )
