@@ -25,6 +25,7 @@ tern_perf = executable(
   'perf/output.cpp',
   'perf/server.cpp',
   'perf/session.cpp',
+  cpp_pch: '../pch/common.hpp',
   link_with: bare_link,
   dependencies: [tool_support, json],
 )
@@ -46,6 +47,7 @@ tern_soak = executable(
   'soak/self.cpp',
   'soak/sequence.cpp',
   'soak/supervisor.cpp',
+  cpp_pch: '../pch/common.hpp',
   dependencies: [tool_support, json],
 )
 

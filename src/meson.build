@@ -113,6 +113,7 @@ parts = static_library(
   'proto/transport/timer_heap.cpp',
   'proto/transport/transport.cpp',
   'proto/wire/greeting.cpp',
+  cpp_pch: '../pch/library.hpp',
   cpp_args: whole_program,
   include_directories: [public_headers, private_headers],
   dependencies: library_dependencies,

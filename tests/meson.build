@@ -17,6 +17,7 @@ simulator = declare_dependency(
     'sim/tagged_traffic.cpp',
     'sim/world.cpp',
     'support/scattered.cpp',
+    cpp_pch: '../pch/library.hpp',
     dependencies: tern_internals,
     override_options: quick_build,
   ),
@@ -83,7 +84,13 @@ suites = {
 
 programs = []
 foreach name, sources : suites
-  program = executable(name + '-tests', sources, dependencies: test_support, override_options: quick_build)
+  program = executable(
+    name + '-tests',
+    sources,
+    cpp_pch: sources.length() > 2 ? '../pch/tests.hpp' : [],
+    dependencies: test_support,
+    override_options: quick_build,
+  )
   programs += program
   test(name, program, timeout: 600, is_parallel: false)
 endforeach

@@ -53,6 +53,7 @@ std::vector<std::unique_ptr<Rail>> open_others(std::span<link::Link* const> link
 
 Engine::Rail::Rail(link::Link& link, const Faults& faults, Counters& counters)
     : queue(link::inject_faults(link.open_queue(counters), link, faults, counters)),
+      absence(link.shape().traits.queue_target),
       batch(queue->pool(), link.shape().burst, link.shape().header_bytes, link.mapped) {}
 
 Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::size_t source_ports)
@@ -172,9 +173,14 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   for (; datagrams.empty() && tries != 0; --tries) {
     datagrams = rail.queue->receive(scheduler_.now());
   }
-  if (clock_ != nullptr && !datagrams.empty()) {
+  if (datagrams.empty()) {
+    rail.absence.note_empty_poll(scheduler_.now());
+    return false;
+  }
+  if (clock_ != nullptr) {
     set_time(clock_->now());
   }
+  scheduler_.set_absence(rail.absence.note_burst(scheduler_.now()));
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
       endpoint->handle(datagram);
@@ -182,7 +188,7 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
       ++link_counters_.link_dropped_no_worker;
     }
   }
-  return !datagrams.empty();
+  return true;
 }
 
 bool Engine::receive(unsigned tries) {
@@ -199,6 +205,12 @@ bool Engine::receive(unsigned tries) {
     received |= receive_on(rail(index), 1);
   }
   return received;
+}
+
+void Engine::skip_empty_polls(Time until) {
+  for (std::size_t index = 0; index < descriptions_.size(); ++index) {
+    rail(index).absence.note_empty_poll(until);
+  }
 }
 
 void Engine::recall_attachments() {

@@ -11,6 +11,7 @@
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
 
+#include "lcore/absence.hpp"
 #include "lcore/clock.hpp"
 #include "mempool/attachments.hpp"
 #include "mempool/transmit_batch.hpp"
@@ -51,6 +52,9 @@ class Engine {
   /// clock, the engine reads it again after one that finds frames.
   void lend_clock(const Clock& clock) { clock_ = quick_polls_ == 1 ? &clock : nullptr; }
 
+  /// For a caller that knows when frames arrive, and leaves out the polls that would find none.
+  void skip_empty_polls(Time until);
+
   /// Call before operations that start timers or send: connect, close, transmit().
   void set_time(Time now) { scheduler_.set_time(std::max(now, scheduler_.now())); }
 
@@ -76,6 +80,7 @@ class Engine {
     Rail(link::Link& link, const Faults& faults, Counters& counters);
 
     std::unique_ptr<link::Queue> queue;
+    Absence absence;
     TransmitBatch batch;
   };
 

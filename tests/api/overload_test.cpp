@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "api/two_workers.hpp"
+#include "support/resident.hpp"
 
 namespace tern::test {
 namespace {
@@ -107,20 +108,6 @@ std::uint64_t memory_cap(const Settings& settings, std::uint64_t budgets) {
          ((kMtu + 128) * (settings.send_frames + (4 * settings.max_peers) + 2048)) +
          (6 * kMebibyte);
 }
-
-std::uint64_t resident_bytes() {
-  std::ignore = malloc_trim(0);
-  std::uint64_t mapped = 0;
-  std::uint64_t resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * static_cast<std::uint64_t>(getpagesize());
-}
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
 
 /// Floods a worker that receives nothing, and weighs it.
 class MemoryCap : public TwoWorkers {

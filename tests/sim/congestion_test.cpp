@@ -2,6 +2,7 @@
 #include "sim/crowd.hpp"
 #include "sim/pair.hpp"
 #include "sim/scenarios.hpp"
+#include "support/resident.hpp"
 
 namespace tern::sim {
 namespace {
@@ -95,20 +96,21 @@ TEST(SimFabric, TheRateIsBackAtOnceAfterAStall) {
 }
 
 TEST(SimFabric, EndsThatPollSeldomStillMoveAWindowEachTime) {
-  Flows flows({}, {}, 1);
-  flows.add({.from = 0, .to = 1});
-  const auto take_turns = [&](int turns) {
-    for (int turn = 0; turn < 2 * turns; ++turn) {
-      flows.world.node(turn % 2 == 0 ? 0 : 1).stopped_until = flows.world.now() + 550us;
+  for (const Duration away : {100us, 500us, 2000us}) {
+    Flows flows({}, {}, 1);
+    flows.add({.from = 0, .to = 1});
+    flows.run(100us);
+    const std::uint64_t before = flows.world.node(0).counters().frames_sent;
+    // The two are never there together.
+    for (std::size_t turn = 0; turn < 100; ++turn) {
+      flows.world.node(turn % 2).stopped_until = flows.world.now() + away + 50us;
       flows.run(50us);
-      flows.world.node(turn % 2 == 0 ? 1 : 0).stopped_until = flows.world.now() + 500us;
-      flows.run(500us);
+      flows.world.node(1 - (turn % 2)).stopped_until = flows.world.now() + away;
+      flows.run(away);
     }
-  };
-  take_turns(100);
-  const std::uint64_t before = flows.world.node(0).counters().frames_sent;
-  take_turns(20);
-  EXPECT_GT(flows.world.node(0).counters().frames_sent - before, 20 * 200U);
+    EXPECT_GT(flows.world.node(0).counters().frames_sent - before, 50 * 200U) << away.count();
+    EXPECT_EQ(flows.counters().window_cuts, 0U) << away.count();
+  }
 }
 
 TEST(SimFabric, StalledSendersDoNotHoldUpAPull) {
@@ -222,9 +224,9 @@ TEST(SimFabric, PeersWithoutTheseFeaturesJoinAnIncast) {
 TEST(SimCrowd, IdlePeersAreSmallAndLeaveTheActiveOneItsCredit) {
   constexpr std::size_t kPeers = 20'000;
   Crowd crowd(kPeers);
-#ifndef __SANITIZE_ADDRESS__
-  EXPECT_LE(crowd.bytes_per_idle_peer(), 1024);
-#endif
+  if (!test::kSanitized) {
+    EXPECT_LE(crowd.bytes_per_idle_peer(), 1024);
+  }
   const Counters before = crowd.counters();
   crowd.idle(3s);
   // One probe or one answer for each.

@@ -23,12 +23,6 @@ Address address_of(std::uint32_t ipv4) {
   return Address::from_ipv4(rte_cpu_to_be_32(ipv4), kDefaultPort);
 }
 
-double resident_bytes() {
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
 // On its way, a frame's route has the address that it is to seem to come from.
 using Inbox = std::deque<Outgoing>;
 using Deliver = std::function<void(Outgoing&)>;

@@ -319,8 +319,15 @@ class ServiceTraffic {
     if (run_.disrupted && dice_.chance(0.3)) {
       run_.after(dice_.up_to(1ms), [this, &exchange, key] {
         check(run_.endpoint(exchange.to).remove_region(key), "a region was not found");
-        exchange.region = nullptr;
+        free_once_recalled(exchange.to, std::exchange(exchange.region, nullptr));
       });
+    }
+  }
+
+  // Worker::deregister_region() waits for the same.
+  void free_once_recalled(std::size_t node, const Driver::Memory& memory) {
+    if (run_.nodes[node]->engine->is_recalling()) {
+      run_.after(10us, [this, node, memory] { free_once_recalled(node, memory); });
     }
   }
 

@@ -9,6 +9,7 @@ namespace {
 
 // How long a turn takes, and how long a blocked port is left alone.
 constexpr Duration kTurn = 200ns;
+constexpr Duration kCatchingUp = 10us;
 constexpr Duration kRetryBlocked = 1ms;
 
 template <class T>
@@ -80,6 +81,9 @@ Time World::next_event(const Node& node) const {
 }
 
 void World::turn(Node& node) const {
+  if (now_ > node.stopped_until + kCatchingUp) {
+    node.engine->skip_empty_polls(now_);
+  }
   node.engine->turn(now_);
   for (SimLink* link : node.links) {
     link->finish_burst();

@@ -54,7 +54,7 @@ void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6) {
     return;
   }
   std::vector<rte_eth_rss_reta_entry64> table(
-      RTE_ALIGN_CEIL(info.reta_size, RTE_ETH_RETA_GROUP_SIZE) / RTE_ETH_RETA_GROUP_SIZE);
+      (info.reta_size + RTE_ETH_RETA_GROUP_SIZE - 1U) / RTE_ETH_RETA_GROUP_SIZE);
   for (unsigned hash = 0; hash < info.reta_size; ++hash) {
     rte_eth_rss_reta_entry64& group = table[hash / RTE_ETH_RETA_GROUP_SIZE];
     group.mask = UINT64_MAX;

@@ -29,7 +29,7 @@ constexpr unsigned kCloseTries = 20;
     return;
   }
   if (paths_ == nullptr && ((header.flags & wire::kNoEcho) | header.path()) == 0) [[likely]] {
-    acks_.note_transmission(header.counter, now());
+    acks_.note_transmission(header.counter, host_.scheduler.earliest_arrival());
   } else {
     note_irregular_arrival(header, from);
   }
@@ -119,7 +119,7 @@ constexpr unsigned kCloseTries = 20;
 bool Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
   const bool is_sound = sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown;
   if (is_sound) {
-    round_trip_.sample(arrived - sent_at, header.held(), arrived);
+    round_trip_.sample(arrived - sent_at, header.held() + host_.scheduler.absence(), arrived);
   }
   return is_sound;
 }

@@ -42,7 +42,7 @@ void Connection::close_paths() {
   if (paths_ == nullptr) {
     spread();
   }
-  acks_.note_transmission_on(header.path(), header.counter, now());
+  acks_.note_transmission_on(header.path(), header.counter, host_.scheduler.earliest_arrival());
   paths_->note_arrival(header.path(), from, host_.scheduler.arrival_rail());
 }
 
@@ -57,7 +57,7 @@ void Connection::close_paths() {
     return effect;
   }
   held_ = false;
-  const Paths::Evidence::Result result = evidence.finish();
+  const Paths::Evidence::Result result = evidence.finish(host_.scheduler.absence());
   if (result.probe_sent_at != kNever) {
     prober_.reset_backoff();
     effect.echo_sent_at = result.probe_sent_at;

@@ -36,6 +36,11 @@ class Scheduler {
   void set_arrival_rail(std::uint8_t rail) { arrival_rail_ = rail; }
   [[nodiscard]] std::uint8_t arrival_rail() const { return arrival_rail_; }
 
+  /// Says how long those frames may have waited for the poll.
+  void set_absence(Duration absence) { absence_ = absence; }
+  [[nodiscard]] Duration absence() const { return absence_; }
+  [[nodiscard]] Time earliest_arrival() const { return now_ - absence_; }
+
   /// Reads the ack that was put off, if any, and runs timers that are due.
   void run_timers() {
     if (postponed_.connection != nullptr) {
@@ -100,6 +105,7 @@ class Scheduler {
   void make_deferred_ready();
 
   Time now_{};
+  Duration absence_{};
   bool lone_message_ = false;
   bool busy_go_first_ = false;
   std::uint8_t rails_ = 0;

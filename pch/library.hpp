@@ -1,0 +1,3 @@
+#include <rte_mbuf.h>
+
+#include "common.hpp"
