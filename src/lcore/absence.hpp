@@ -23,8 +23,8 @@ class Absence {
   /// What gathered may take several polls to read. A link that never empties is a real queue.
   Duration note_burst(Time now) {
     const Duration gap = now - std::exchange(polled_at_, now);
-    length_ = gap > shortest_ ? std::min(gap, kLongest) : std::max(length_ - gap, Duration{0});
-    return length_;
+    length_ = gap > shortest_ ? std::min(gap, kLongest) : length_ - gap;
+    return length_ > shortest_ ? length_ : Duration{0};
   }
 
  private:

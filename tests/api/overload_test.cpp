@@ -1,10 +1,6 @@
 // Workers that are sent more than they take, and limits that are reached.
 #include <gmock/gmock.h>
-#include <malloc.h>
 #include <sys/prctl.h>
-#include <unistd.h>
-
-#include <fstream>
 
 #include "api/two_workers.hpp"
 #include "support/resident.hpp"

@@ -1,15 +1,13 @@
 #include "sim/crowd.hpp"
 
-#include <unistd.h>
-
 #include <array>
-#include <fstream>
 #include <functional>
 #include <stdexcept>
 #include <vector>
 
 #include "lcore/clock.hpp"
 #include "sim/world.hpp"
+#include "support/resident.hpp"
 
 namespace tern::sim {
 namespace {
@@ -123,14 +121,14 @@ Crowd::Crowd(std::size_t idle_peers)
       idle_(std::make_unique<Host>(kFirstIdle, idle_peers + 1, [this](Outgoing& frame) {
         server_->take(frame, Address(frame.route.to));
       })) {
-  const double before = resident_bytes();
+  const auto before = static_cast<double>(test::resident_bytes());
   for (std::uint32_t peer = 0; peer < idle_peers; ++peer) {
     idle_->endpoint.connect(address_of(kFirstIdle + peer));
     turn_all();
   }
   idle(1ms);
-  bytes_per_idle_peer_ =
-      (resident_bytes() - before) / 2 / static_cast<double>(std::max<std::size_t>(idle_peers, 1));
+  bytes_per_idle_peer_ = (static_cast<double>(test::resident_bytes()) - before) / 2 /
+                         static_cast<double>(std::max<std::size_t>(idle_peers, 1));
   // The last to come, when the others have had their pick of the credit.
   active_->choose_partner(kServer);
   server_->choose_partner(kActive);

@@ -53,8 +53,8 @@ void steer_by_rss(std::uint16_t port, std::uint16_t queues, bool ipv6) {
   if (rte_eth_dev_rss_hash_update(port, &conf) != 0) {
     return;
   }
-  std::vector<rte_eth_rss_reta_entry64> table(
-      (info.reta_size + RTE_ETH_RETA_GROUP_SIZE - 1U) / RTE_ETH_RETA_GROUP_SIZE);
+  std::vector<rte_eth_rss_reta_entry64> table((info.reta_size + RTE_ETH_RETA_GROUP_SIZE - 1U) /
+                                              RTE_ETH_RETA_GROUP_SIZE);
   for (unsigned hash = 0; hash < info.reta_size; ++hash) {
     rte_eth_rss_reta_entry64& group = table[hash / RTE_ETH_RETA_GROUP_SIZE];
     group.mask = UINT64_MAX;

@@ -20,11 +20,6 @@ bool append(Operation& receive, mem::Bytes piece) {
                           piece.first(std::min<std::uint64_t>(piece.size(), room - offset)));
 }
 
-std::uint64_t bytes_expected(const Operation& operation) {
-  return operation.length_known ? std::min(operation.in.size(), operation.length)
-                                : operation.in.size();
-}
-
 bool has_reply(const Operation& operation) {
   return operation.kind == OperationKind::call || operation.kind == OperationKind::get ||
          operation.kind == OperationKind::atomic;
@@ -160,7 +155,7 @@ bool Intake::handle_fragment(PeerState& peer, const wire::Record& record) {
     return true;
   }
   const mem::Bytes piece = record.payload_after<wire::FragmentRecord>();
-  const std::uint64_t expected = bytes_expected(*operation);
+  const std::uint64_t expected = operation->bytes_expected();
   const bool pulled = operation->stage == Stage::pulling;
   if (const std::uint64_t allowed = pulled ? operation->wanted : expected;
       piece.size() > allowed - operation->received || fragment.offset > allowed - piece.size())
@@ -203,7 +198,7 @@ bool Intake::handle_result(PeerState& peer, const wire::Record& record) {
   }
   operation->length = result.length;
   const mem::Bytes reply = record.payload_after<wire::ResultRecord>();
-  const std::uint64_t expected = bytes_expected(*operation);
+  const std::uint64_t expected = operation->bytes_expected();
   if (operation->received + reply.size() > expected) [[unlikely]] {
     return reject(peer, *operation);
   }

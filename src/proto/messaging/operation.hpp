@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -142,6 +143,10 @@ struct alignas(mem::kCacheLine) Operation : OperationCore, OperationState, mem::
   Status held_status;
   Delivery held_delivery;
 
+  /// How many bytes may arrive for it.
+  [[nodiscard]] std::uint64_t bytes_expected() const {
+    return length_known ? std::min(in.size(), length) : in.size();
+  }
   [[nodiscard]] mem::Bytes header() const { return {header_start, header_size}; }
   void set_header(mem::Bytes bytes) {
     header_start = bytes.data();

@@ -130,7 +130,7 @@ bool Puller::pull(PeerState& peer, std::uint64_t most) {
   transport::SendWindow& window = peer.connection.window();
   const std::uint64_t fragment = window.body_limit() - sizeof(wire::FragmentRecord);
   while (Operation* receive = peer.pulls.due.front()) {
-    const std::uint64_t left = std::min(receive->in.size(), receive->length) - receive->wanted;
+    const std::uint64_t left = receive->bytes_expected() - receive->wanted;
     const std::uint64_t bytes = left <= most ? left : most / fragment * fragment;
     if (bytes == 0 && left != 0) {
       break;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "proto/wire/frame.hpp"
@@ -12,10 +13,8 @@ namespace {
 using Stance = Rivalry::Stance;
 
 constexpr float kLeastWindow = 1.0F / 32;
-constexpr float kWindowToCompete = 2;
 constexpr float kDeepestCut = 0.5F;
 constexpr float kCutForLoss = 0.7F;
-constexpr float kOverflowing = 0.25F;
 constexpr float kMarkGain = 1.0F / 8;
 constexpr float kFastGrowth = 0.25F;
 // Below this many frames a search doubles the window each round.
@@ -24,6 +23,11 @@ constexpr float kDoubleUpTo = 256;
 constexpr float kSlowGrowth = 0.06F;
 constexpr int kBatchesPerTarget = 8;
 constexpr float kMostHaste = 2;
+constexpr float kRivalGrowth = 1.5F;
+// A rival's bursts bunch the acks, and a strict pace would then leave the window half used.
+constexpr float kRivalPacingGain = 2;
+// Up to this window the target is doubled. Above it, the excess falls off.
+constexpr float kLenientWindow = 1.5F;
 constexpr float kMostPacingGain = 0.1F;
 constexpr std::uint32_t kHeavyLoss = 16;
 // Pacing, too, can leave a window unfilled for a while.
@@ -56,6 +60,7 @@ bool Congestion::handle_ack(const Feedback& feedback) {
   base_ = feedback.base;
   round_.last_queueing = std::max(feedback.round_trip - feedback.base, Duration{0});
   round_.least_queueing = std::min(round_.least_queueing, round_.last_queueing);
+  round_.sure_queueing = std::min(round_.sure_queueing, round_.last_queueing - feedback.unpolled);
   return !wire::before(feedback.echo, round_end_);
 }
 
@@ -88,17 +93,11 @@ float Congestion::share_after_marks() {
 
 // A stall delays every frame in flight, but not the one that ends the next round. So only a queue
 // that has stood through two rounds counts.
-float Congestion::share_after_delay() {
-  const Duration standing = std::min(round_.least_queueing, earlier_queueing_[0]);
-  if ((round_.resent > 2 && round_.lost() > kOverflowing) ||
-      10 * std::max(round_.least_queueing, earlier_queueing_[0]) < 7 * target()) {
-    rivalry_.forget_cuts();
-  }
-  if (standing <= target() || just_cut_) {
-    return 1;
-  }
-  if (rivalry_.note_cut()) {
-    window_ = std::max(window_, kWindowToCompete);
+float Congestion::share_after_delay() const {
+  const Duration standing = std::min(round_.sure_queueing, earlier_sure_queueing_);
+  // Few frames give few samples, and so a higher least. Allowing a small window more also lets it
+  // grow while larger ones are cut.
+  if (just_cut_ || ratio(standing, target()) <= 1 + std::min(kLenientWindow / window_, 1.0F)) {
     return 1;
   }
   return std::max(kDeepestCut, share_to_reach(standing, target() / 2));
@@ -108,7 +107,7 @@ float Congestion::growth(Stance stance) const {
   if (stance == Stance::push || stance == Stance::claim) {
     return std::max(kFastGrowth * window_, 1.0F);
   }
-  if (searching_ && round_.last_queueing < target() / 2) {
+  if (searching_ && (held_down_ ? round_.last_queueing : round_.sure_queueing) < target() / 2) {
     return std::max(kFastGrowth * window_, std::min(window_, kDoubleUpTo));
   }
   const float slow = kSlowGrowth * std::sqrt(window_) /
@@ -119,7 +118,8 @@ float Congestion::growth(Stance stance) const {
   }
   if (stance == Stance::share) {
     // TCP's CUBIC grows by the clock, and so by more in a longer round.
-    return slow * std::clamp(ratio(round_.least_queueing, 2 * target()), 1.0F, kMostHaste);
+    return slow * std::clamp(ratio(round_.least_queueing, 2 * target()), 1.0F, kMostHaste) *
+           kRivalGrowth;
   }
   return stance == Stance::stand ? 0 : slow;
 }
@@ -131,11 +131,18 @@ void Congestion::grow(Stance stance) {
   window_ += may_grow ? growth(stance) : 0;
 }
 
+Stance Congestion::judge_rivals(Time now) {
+  const bool tells_of_queue =
+      held_down_ && round_.filled_window &&
+      (round_.sure_queueing == round_.least_queueing || round_.sure_queueing > target());
+  return rivalry_.end_round(
+      {ratio(now - round_.started_at, target()), static_cast<float>(round_.delivered),
+       static_cast<float>(round_.resent)},
+      tells_of_queue ? std::optional(ratio(round_.sure_queueing, target())) : std::nullopt);
+}
+
 Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t counter, Time now) {
-  const float time = ratio(now - round_.started_at, target());
-  const Stance stance = rivalry_.end_round({time, static_cast<float>(round_.delivered),
-                                            static_cast<float>(round_.resent),
-                                            time * ratio(round_.least_queueing, target())});
+  const Stance stance = judge_rivals(now);
   const float for_queue =
       std::min(share_after_marks(), stance == Stance::none ? share_after_delay() : 1);
   const bool heeds_loss = stance != Stance::push && stance != Stance::stand;
@@ -155,12 +162,13 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
   window_ = std::min<float>(window_, ceiling);
   held_down_ &= window_ < static_cast<float>(ceiling);
   earlier_queueing_ = {round_.least_queueing, earlier_queueing_[0], earlier_queueing_[1]};
+  earlier_sure_queueing_ = round_.sure_queueing;
   round_end_ = counter;
   const Round round = std::exchange(round_, {.started_at = now});
   if (just_cut_) {
     return Verdict::cut;
   }
-  const bool is_calm = round.least_queueing <= target() && round.resent + round.marked_acks == 0;
+  const bool is_calm = round.sure_queueing <= target() && round.resent + round.marked_acks == 0;
   rounds_unused_ = is_calm && !round.filled_window ? rounds_unused_ + 1 : 0;
   const bool is_enough =
       window_ >= static_cast<float>(ceiling) || rounds_unused_ >= (held_down_ ? kRoundsUnused : 1);
@@ -180,7 +188,8 @@ Pacer::Interval Congestion::frame_interval(std::uint16_t largest_burst) const {
     return {};
   }
   // A little quicker than the window turns over, but not so much as to make a queue.
-  const float gain = 1 + std::min(kMostPacingGain, ratio(no_queue() / 2, base_));
+  const float gain = (rivalry_.is_on() ? kRivalPacingGain : 1) +
+                     std::min(kMostPacingGain, ratio(no_queue() / 2, base_));
   // The median is not moved by one stall.
   const auto [low, high] = std::minmax(earlier_queueing_[0], earlier_queueing_[1]);
   return (base_ + std::clamp(earlier_queueing_[2], low, high)) / (gain * window_);

@@ -21,6 +21,8 @@ class Congestion {
     /// Its round trip, or kNever if it gave none; and the least of that path.
     Duration round_trip = kNever;
     Duration base{};
+    /// How much of that may have been spent waiting for a poll, at either end.
+    Duration unpolled{};
     std::uint32_t echo = 0;
     std::uint32_t frames_before = 0;
     std::uint32_t frames_freed = 0;
@@ -61,6 +63,8 @@ class Congestion {
     Time started_at{};
     Duration least_queueing = kNever;
     Duration last_queueing{};
+    /// The least that cannot be put down to waiting for polls.
+    Duration sure_queueing = kNever;
     std::uint32_t delivered = 0;
     std::uint32_t resent = 0;
     std::uint32_t acks = 0;
@@ -76,7 +80,8 @@ class Congestion {
   [[nodiscard]] float share_to_reach(Duration queueing, Duration aim) const;
   [[nodiscard]] float share_after_loss() const;
   float share_after_marks();
-  float share_after_delay();
+  [[nodiscard]] float share_after_delay() const;
+  Rivalry::Stance judge_rivals(Time now);
   [[nodiscard]] float growth(Rivalry::Stance stance) const;
   void grow(Rivalry::Stance stance);
 
@@ -87,6 +92,7 @@ class Congestion {
   Duration base_{};
   /// The least of each of the last rounds, newest first.
   std::array<Duration, 3> earlier_queueing_{};
+  Duration earlier_sure_queueing_{};
   Round round_;
   std::uint32_t round_end_;
   Rivalry rivalry_;

@@ -119,7 +119,7 @@ constexpr unsigned kCloseTries = 20;
 bool Connection::sample_round_trip(const wire::Header& header, Time sent_at, Time arrived) {
   const bool is_sound = sent_at <= arrived && header.ack_delay != wire::kAckDelayUnknown;
   if (is_sound) {
-    round_trip_.sample(arrived - sent_at, header.held() + host_.scheduler.absence(), arrived);
+    round_trip_.sample(arrived - sent_at, header.held(), arrived);
   }
   return is_sound;
 }

@@ -43,6 +43,8 @@ std::uint16_t Connection::flight_to_a_rail() const {
   if (control_->congestion.handle_ack(
           {.round_trip = sampled ? round_trip_.latest() : kNever,
            .base = paths_ != nullptr ? paths_->base(header.echo_path()) : round_trip_.least(),
+           .unpolled = host_.scheduler.absence() +
+                       (header.held() < kLongestExactHold ? Duration{0} : header.held()),
            .echo = header.echo,
            .frames_before = frames_before,
            .frames_freed = frames_before - sent_.frames(),

@@ -57,7 +57,7 @@ void Connection::close_paths() {
     return effect;
   }
   held_ = false;
-  const Paths::Evidence::Result result = evidence.finish(host_.scheduler.absence());
+  const Paths::Evidence::Result result = evidence.finish();
   if (result.probe_sent_at != kNever) {
     prober_.reset_backoff();
     effect.echo_sent_at = result.probe_sent_at;

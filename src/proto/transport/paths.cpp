@@ -255,7 +255,7 @@ bool Paths::Path::note_probe_answered(Duration elapsed) {
   return !std::exchange(up, true);
 }
 
-Paths::Evidence::Result Paths::Evidence::finish(Duration absence) {
+Paths::Evidence::Result Paths::Evidence::finish() {
   Result result;
   const std::uint8_t echo_path = header_.echo_path();
   // A path that is longer than the wait between its probes only ever answers earlier ones.
@@ -278,7 +278,7 @@ Paths::Evidence::Result Paths::Evidence::finish(Duration absence) {
       paths_.confirmed_sent_at_ = std::max(paths_.confirmed_sent_at_, sent_at_[id]);
     }
     if (header_.ack_delay != wire::kAckDelayUnknown) {
-      path.round_trip.sample(now_ - sent_at_[id], header_.held() + absence, now_);
+      path.round_trip.sample(now_ - sent_at_[id], header_.held(), now_);
     }
   }
   return result;

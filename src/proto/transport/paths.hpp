@@ -83,7 +83,7 @@ class Paths {
       bool path_came_up = false;
     };
     /// Applies it to the paths.
-    Result finish(Duration absence);
+    Result finish();
 
    private:
     [[nodiscard]] bool has_heard(std::uint8_t path) const { return (heard_ >> path & 1U) != 0; }

@@ -6,85 +6,90 @@
 namespace tern::transport {
 namespace {
 
-constexpr std::uint8_t kFutileCuts = 5;
+constexpr float kKeptQueue = 1.1F;
+constexpr float kQueueMemory = 512;
+constexpr float kMostQueueGain = 1.0F / 8;
+constexpr float kLongestCounted = 2;
+constexpr float kStint = 16384;
+// Longer than one flow takes to draw the others into their stints.
+constexpr float kRest = 512;
+// With no stint for this long, the rival has gone.
+constexpr float kMemory = 4096;
 constexpr float kEpochTime = 16;
 constexpr std::uint8_t kEpochRounds = 3;
-constexpr int kEpochs = 2048;
-// An epoch with the queue under half the target counts for this many.
-constexpr int kEpochsPerShortQueue = 32;
-// A flow is starving if it goes on losing frames with under this many in one target's time. One
-// that a rival has only knocked down for a while gets back up with no loss.
-constexpr float kStarvingRate = 3;
-constexpr int kLeanEpochs = 20;
-constexpr std::uint8_t kEpochsToRise = 5;
+// A flow is starving if it loses much while it moves few frames in one target's time.
+constexpr float kStarvingRate = 4.5F;
+constexpr float kStarvingLossPerRate = 0.007F;
+constexpr std::uint8_t kEpochsToRise = 10;
 constexpr float kRise = 1.05F;
 constexpr float kLossThatEndsMeasuring = 0.5F;
-// Of a measurement that comes to a half or two thirds of the bottleneck's rate.
+// Of a measurement that comes to about two thirds of the bottleneck's rate.
 constexpr float kLeastShare = 0.7F;
 // The least shares of several flows do not all fit.
 constexpr float kMostLoss = 0.3F;
-constexpr float kLossGain = 1.0F / 32;
+constexpr float kEpochGain = 1.0F / 32;
 
 }  // namespace
 
-bool Rivalry::note_cut() {
-  if (++futile_cuts_ <= kFutileCuts) {
-    return false;
+Rivalry::Stance Rivalry::watch(float time, float queueing) {
+  usual_queueing_ += std::min(time / kQueueMemory, kMostQueueGain) *
+                     (std::clamp(queueing, 0.0F, kLongestCounted) - usual_queueing_);
+  if (usual_queueing_ < kKeptQueue) {
+    return Stance::none;
   }
-  *this = {};
-  epochs_left_ = kEpochs;
-  stance_ = Stance::claim;
-  return true;
+  if (time_left_ <= -kMemory) {
+    *this = {};
+  }
+  time_left_ = kRest + kStint;
+  usual_queueing_ = kOwnQueue;
+  usual_rate_ = kStarvingRate;
+  return Stance::claim;
 }
 
 Rivalry::Stance Rivalry::end_epoch(const Stretch& epoch) {
   const float rate = epoch.delivered / epoch.time;
   const float loss = epoch.resent / std::max(epoch.delivered + epoch.resent, 1.0F);
-  usual_loss_ += kLossGain * (loss - usual_loss_);
-  lean_epochs_ =
-      rate >= kStarvingRate ? std::max(lean_epochs_ - 1, 0) : lean_epochs_ + (loss > 0 ? 1 : 0);
-  epochs_left_ -= 2 * epoch.queueing < epoch.time ? kEpochsPerShortQueue : 1;
-  if (epochs_left_ <= 0) {
-    return Stance::none;
+  const bool has_risen = rate >= kRise * capacity_;
+  capacity_ = std::max(capacity_, rate);
+  usual_loss_ += kEpochGain * (loss - usual_loss_);
+  usual_rate_ += kEpochGain * (rate - usual_rate_);
+  if (plan_ == Plan::share && usual_rate_ < kStarvingRate &&
+      usual_loss_ > kStarvingLossPerRate * usual_rate_) {
+    plan_ = Plan::measure;
+    patience_ = kEpochsToRise;
   }
-  if (phase_ == Phase::sharing && lean_epochs_ >= kLeanEpochs) {
-    phase_ = Phase::measuring;
-  }
-  if (phase_ == Phase::measuring) {
-    patience_ = rate >= kRise * capacity_ ? kEpochsToRise : patience_ - 1;
-    capacity_ = std::max(capacity_, rate);
+  if (plan_ == Plan::measure) {
+    patience_ = has_risen ? kEpochsToRise : patience_ - 1;
     if (patience_ != 0 && loss < kLossThatEndsMeasuring) {
       return Stance::push;
     }
-    phase_ = Phase::guarding;
+    plan_ = Plan::guard;
     return Stance::back_off;
   }
-  if (phase_ == Phase::guarding && usual_loss_ > kMostLoss) {
-    phase_ = Phase::resigned;
+  if (plan_ == Plan::guard && usual_loss_ > kMostLoss) {
+    plan_ = Plan::resign;
   }
-  if (phase_ == Phase::guarding && rate < kLeastShare * capacity_ && loss < kMostLoss) {
-    return Stance::push;
-  }
-  return phase_ == Phase::claiming ? Stance::claim : Stance::share;
+  const bool is_short = plan_ == Plan::guard && rate < kLeastShare * capacity_;
+  return is_short && loss < kMostLoss ? Stance::push : Stance::share;
 }
 
-Rivalry::Stance Rivalry::end_round(const Stretch& round) {
-  if (stance_ == Stance::none) {
+Rivalry::Stance Rivalry::end_round(const Stretch& round, std::optional<float> queueing) {
+  time_left_ = std::max(time_left_ - round.time, -kMemory);
+  if (time_left_ <= kRest) {
+    return stance_ = time_left_ <= 0 && queueing ? watch(round.time, *queueing) : Stance::none;
+  }
+  if (stance_ == Stance::claim && round.resent == 0) {
     return stance_;
   }
   epoch_ = {epoch_.time + round.time, epoch_.delivered + round.delivered,
-            epoch_.resent + round.resent, epoch_.queueing + round.queueing};
+            epoch_.resent + round.resent};
   rounds_ = std::min<std::uint8_t>(rounds_ + 1, kEpochRounds);
-  phase_ = phase_ == Phase::claiming && round.resent > 0 ? Phase::sharing : phase_;
   if (rounds_ == kEpochRounds && epoch_.time >= kEpochTime) {
     rounds_ = 0;
-    stance_ = end_epoch(std::exchange(epoch_, {}));
-  } else if (stance_ == Stance::push || stance_ == Stance::stand) {
-    stance_ = Stance::stand;
-  } else {
-    stance_ = phase_ == Phase::claiming ? Stance::claim : Stance::share;
+    return stance_ = end_epoch(std::exchange(epoch_, {}));
   }
-  return stance_;
+  const bool ignores_loss = stance_ == Stance::push || stance_ == Stance::stand;
+  return stance_ = ignores_loss ? Stance::stand : Stance::share;
 }
 
 }  // namespace tern::transport

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace tern::transport {
 
 /// Keeps a flow from being starved by others that ignore delay, as TCP does.
 ///
-/// When cuts fail to shrink a queue, the flow answers to loss instead. If the rival seems to ignore
-/// loss too, the flow measures the bottleneck once, and then keeps a share of it. It goes back to
-/// delay when the queue is short, and now and then to see whether the rival is still there.
+/// When a queue stays long although the window is cut, the flow answers to loss instead, for a
+/// stint. It then rests, and answers to delay again: if the rivals were only other flows like this
+/// one, they rest at about the same time, and the queue goes. Beside a rival that seems to ignore
+/// loss too, it measures the bottleneck once, and keeps a share of it.
 ///
 /// Times here are multiples of the queue target.
 class Rivalry {
@@ -25,35 +27,36 @@ class Rivalry {
     back_off,
   };
 
-  /// Call for each cut for delay. Returns whether too many have been futile, and a rivalry begins.
-  bool note_cut();
-  /// The queue has shrunk, or is overflowing, which hides what cuts do.
-  void forget_cuts() { futile_cuts_ = 0; }
+  [[nodiscard]] bool is_on() const { return stance_ != Stance::none; }
 
   struct Stretch {
     float time = 0;
     float delivered = 0;
     float resent = 0;
-    /// Summed over its time.
-    float queueing = 0;
   };
-  Stance end_round(const Stretch& round);
+  /// `queueing` is given if the round tells what others are doing to the queue.
+  Stance end_round(const Stretch& round, std::optional<float> queueing);
 
  private:
-  enum class Phase : std::uint8_t { claiming, sharing, measuring, guarding, resigned };
+  /// The usual queue of flows that heed delay.
+  static constexpr float kOwnQueue = 0.75F;
 
+  enum class Plan : std::uint8_t { share, measure, guard, resign };
+
+  Stance watch(float time, float queueing);
   Stance end_epoch(const Stretch& epoch);
 
   /// Single rounds say little, so it judges by several.
   Stretch epoch_;
+  /// Of the latest stint and its rest together.
+  float time_left_ = 0;
+  float usual_queueing_ = kOwnQueue;
   float capacity_ = 0;
   float usual_loss_ = 0;
-  int epochs_left_ = 0;
-  int lean_epochs_ = 0;
-  Phase phase_ = Phase::claiming;
+  float usual_rate_ = 0;
+  Plan plan_ = Plan::share;
   Stance stance_ = Stance::none;
   std::uint8_t rounds_ = 0;
-  std::uint8_t futile_cuts_ = 0;
   /// While measuring: how many more epochs the rate has in which to rise.
   std::uint8_t patience_ = 0;
 };

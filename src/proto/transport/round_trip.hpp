@@ -12,17 +12,15 @@ namespace tern::transport {
 /// The longest that a polling receiver holds an ack back.
 inline constexpr Duration kAckDelay = std::chrono::microseconds(25);
 
-/// A longer hold may include a guess at how long a frame waited for a poll.
-inline constexpr Duration kLongestExactHold = std::chrono::microseconds(10);
+/// A longer hold may include a guess at how long the frame waited for a poll.
+inline constexpr Duration kLongestExactHold = std::chrono::microseconds(30);
 
 /// What a sender has measured of a path, and the waits that follow from it.
 class RoundTrip {
  public:
-  /// `held` is the part of `elapsed` that the frame and its ack spent at either end.
+  /// `held` is the part of `elapsed` during which the peer kept the ack back.
   void sample(Duration elapsed, Duration held, Time now) {
-    const Duration sample = held <= kLongestExactHold && held < elapsed
-                                ? elapsed - held
-                                : std::max(elapsed - held, std::min(elapsed, least_));
+    const Duration sample = held < std::min(elapsed, kLongestExactHold) ? elapsed - held : elapsed;
     const Duration previous = std::exchange(latest_, sample);
     const auto turn = static_cast<std::uint32_t>(now.count());
     const bool is_new_turn = std::exchange(turn_, turn) != turn;
