@@ -111,7 +111,7 @@ float Congestion::growth(Stance stance) const {
     return std::max(kFastGrowth * window_, std::min(window_, kDoubleUpTo));
   }
   const float slow = kSlowGrowth * std::sqrt(window_) /
-                     (cut_for_loss_ && round_.least_queueing < target() ? 2.0F : 1.0F);
+                     (cut_for_loss_ && round_.least_queueing < target() ? 3.0F : 1.0F);
   if (rounds_with_room_ >= kRoundsToGrowFast) {
     // If the path turns out to be full, this adds half the target to its queue.
     return std::max(slow, window_ * std::min(kFastGrowth, ratio(target() / 2, base_)));
@@ -132,9 +132,9 @@ void Congestion::grow(Stance stance) {
 }
 
 Stance Congestion::judge_rivals(Time now) {
-  const bool tells_of_queue =
-      held_down_ && round_.filled_window &&
-      (round_.sure_queueing == round_.least_queueing || round_.sure_queueing > target());
+  // A flow with next to no window sleeps between its frames.
+  const bool tells_of_queue = held_down_ && round_.filled_window &&
+                              (round_.sure_queueing == round_.least_queueing || window_ < 1);
   return rivalry_.end_round(
       {ratio(now - round_.started_at, target()), static_cast<float>(round_.delivered),
        static_cast<float>(round_.resent)},
