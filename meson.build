@@ -33,6 +33,13 @@ add_project_arguments(
   language: 'cpp',
 )
 
+fuzzing = {
+  'off': [],
+  'quick': ['-fsanitize-coverage=inline-8bit-counters,pc-table'],
+  'deep': ['-fsanitize=fuzzer-no-link'],
+}
+add_project_arguments(fuzzing[get_option('fuzzing')], language: 'cpp')
+
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')

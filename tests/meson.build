@@ -9,6 +9,7 @@ simulator = declare_dependency(
     'sim/fabric.cpp',
     'sim/flows.cpp',
     'sim/ledger.cpp',
+    'sim/liar.cpp',
     'sim/network.cpp',
     'sim/random_run.cpp',
     'sim/run.cpp',
@@ -41,6 +42,7 @@ test_support = declare_dependency(
 
 suites = {
   'unit': [
+    'unit/crypto_test.cpp',
     'unit/ethdev_test.cpp',
     'unit/messaging_test.cpp',
     'unit/steering_test.cpp',
@@ -57,7 +59,9 @@ suites = {
     'sim/pair.cpp',
     'sim/paths_test.cpp',
     'sim/recovery_test.cpp',
+    'sim/secret_test.cpp',
     'sim/seeds_test.cpp',
+    'sim/strangers_test.cpp',
     'sim/zero_copy_test.cpp',
   ],
   'links': [
@@ -73,6 +77,7 @@ suites = {
     'api/overload_test.cpp',
     'api/peer_events_test.cpp',
     'api/remote_memory_test.cpp',
+    'api/secret_test.cpp',
     'api/setup_test.cpp',
     'api/stream_test.cpp',
     'api/tags_test.cpp',
@@ -94,6 +99,24 @@ foreach name, sources : suites
   programs += program
   test(name, program, timeout: 600, is_parallel: false)
 endforeach
+
+# Only Clang can build it, but the linter needs its commands from any build.
+fuzzer = executable(
+  'tern-fuzz',
+  'fuzz/application.cpp',
+  'fuzz/frames.cpp',
+  'fuzz/main.cpp',
+  'fuzz/packets.cpp',
+  'fuzz/records.cpp',
+  cpp_pch: '../pch/library.hpp',
+  link_args: '-fsanitize=fuzzer',
+  dependencies: test_support,
+  override_options: quick_build,
+  build_by_default: get_option('fuzzing') != 'off',
+)
+if get_option('fuzzing') != 'off'
+  programs += fuzzer
+endif
 
 c_tests = executable(
   'c-tests',

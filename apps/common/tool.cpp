@@ -44,6 +44,12 @@ void Tool::add_link_options(CLI::App& command) {
       "--faults", [this](const std::string& text) { config_.faults = Faults::parse(text); },
       "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
   command
+      .add_option_function<std::string>(
+          "--key-file",
+          [this](const std::string& path) { config_.secret = Secret::from_file(path); },
+          "Authenticate and encrypt; the file's bytes, 32 or more, are the secret")
+      ->type_name("FILE");
+  command
       .add_option_function<std::vector<std::string>>(
           "--set",
           [this](const std::vector<std::string>& assignments) {

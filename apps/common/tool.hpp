@@ -16,7 +16,7 @@ namespace tern::apps {
 
 class Tool {
  public:
-  /// Adds --link, --port, --mode, --faults and --set.
+  /// Adds --link, --port, --mode, --faults, --key-file and --set.
   void add_link_options(CLI::App& command);
   /// Adds --peer.
   void add_peer_option(CLI::App& command);

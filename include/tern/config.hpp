@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <tern/secret.hpp>
+
 namespace tern {
 
 enum class Mode : std::uint8_t {
@@ -68,6 +70,8 @@ struct Config {
   std::optional<unsigned> engine_lcore{};
   Faults faults{};
   Settings settings{};
+  /// With one, workers talk only to those that have the same, and encrypt every frame.
+  Secret secret{};
 };
 
 /// Reads a size such as "32", "8K" or "5G", in powers of 1024. Throws Error.

@@ -32,6 +32,7 @@ struct Counters {
   std::uint64_t frames_marked = 0;
   std::uint64_t window_cuts = 0;
   std::uint64_t pull_waits = 0;
+  std::uint64_t keys_rolled = 0;
 
   std::uint64_t dropped_malformed = 0;
   std::uint64_t dropped_bad_crc = 0;
@@ -40,6 +41,8 @@ struct Counters {
   std::uint64_t dropped_duplicate = 0;
   std::uint64_t dropped_out_of_window = 0;
   std::uint64_t dropped_late = 0;
+  std::uint64_t dropped_unauthentic = 0;
+  std::uint64_t dropped_replayed = 0;
 
   // These count for the engine's queues, which several workers may share.
   std::uint64_t link_arp_replies = 0;

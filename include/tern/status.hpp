@@ -76,6 +76,9 @@ enum class Status : std::uint8_t {
   invalid_argument,
   /// DPDK, a device or the system refused. Only thrown, in an Error.
   system_error,
+
+  /// The peer has another secret, or only one end has one.
+  secret_mismatch,
 };
 
 /// A short phrase for the status. The text is static.

@@ -59,6 +59,7 @@ typedef enum tern_status {
   TERN_TOO_MANY_PEERS,
   TERN_INVALID_ARGUMENT,
   TERN_SYSTEM_ERROR,
+  TERN_SECRET_MISMATCH,
 } tern_status;
 
 enum tern_kind {
@@ -115,6 +116,10 @@ typedef struct tern_config {
   tern_mode mode;
   bool has_engine_lcore;
   unsigned engine_lcore;
+  /* One of these at most, as for Secret in secret.hpp. Neither need outlive the call. */
+  const char* key_file;
+  const void* secret;
+  size_t secret_size;
 } tern_config;
 
 /* Uses the running EAL, or starts an unprivileged one. `config` may be null. */

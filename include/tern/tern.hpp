@@ -9,6 +9,7 @@
 #include <tern/eal.hpp>
 #include <tern/operations.hpp>
 #include <tern/request.hpp>
+#include <tern/secret.hpp>
 #include <tern/services.hpp>
 #include <tern/status.hpp>
 #include <tern/worker.hpp>

@@ -1,5 +1,7 @@
 #include "lcore/engine.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <chrono>
 #include <utility>
@@ -120,6 +122,14 @@ messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport:
   options.link = traits_;
   if (options.settings.queue_target != Duration{0}) {
     options.link.queue_target = options.settings.queue_target;
+  }
+  if (options.keys != nullptr) {
+    options.link.max_frame -= wire::kSealingCost;
+    if (options.link.max_frame < wire::kSmallestMaxFrame) {
+      throw Error(Status::invalid_argument,
+                  fmt::format("a secret needs an MTU that is {} bytes larger",
+                              wire::kSmallestMaxFrame - options.link.max_frame));
+    }
   }
   options.rails = descriptions_;
   options.port = bind(options.port);

@@ -55,8 +55,9 @@ std::string_view to_string(Status status) noexcept {
       {Status::too_many_peers, "max_peers are already in use"},
       {Status::invalid_argument, "invalid argument"},
       {Status::system_error, "system error"},
+      {Status::secret_mismatch, "the two ends do not share a secret"},
   });
-  static_assert(kTexts.size() == static_cast<std::size_t>(Status::system_error) + 1,
+  static_assert(kTexts.size() == static_cast<std::size_t>(Status::secret_mismatch) + 1,
                 "a status is missing");
   const auto* found = std::ranges::find(kTexts, status, &decltype(kTexts)::value_type::first);
   return found != kTexts.end() ? found->second : "unknown status";
@@ -100,6 +101,7 @@ std::span<const CounterField> counter_fields() noexcept {
       {"frames_marked", &Counters::frames_marked},
       {"window_cuts", &Counters::window_cuts},
       {"pull_waits", &Counters::pull_waits},
+      {"keys_rolled", &Counters::keys_rolled},
       {"dropped_malformed", &Counters::dropped_malformed},
       {"dropped_bad_crc", &Counters::dropped_bad_crc},
       {"dropped_bad_version", &Counters::dropped_bad_version},
@@ -107,6 +109,8 @@ std::span<const CounterField> counter_fields() noexcept {
       {"dropped_duplicate", &Counters::dropped_duplicate},
       {"dropped_out_of_window", &Counters::dropped_out_of_window},
       {"dropped_late", &Counters::dropped_late},
+      {"dropped_unauthentic", &Counters::dropped_unauthentic},
+      {"dropped_replayed", &Counters::dropped_replayed},
       {"link_arp_replies", &Counters::link_arp_replies},
       {"link_echo_replies", &Counters::link_echo_replies},
       {"link_dropped_foreign", &Counters::link_dropped_foreign},

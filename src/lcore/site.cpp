@@ -130,8 +130,8 @@ void Site::attach(Seat& seat, std::uint16_t port) {
   Station& station = *place.station;
   const auto paused = station.pause();
   seat.station = &station;
-  seat.endpoint =
-      &station.engine().add_endpoint({.settings = config_.settings, .port = port}, random);
+  seat.endpoint = &station.engine().add_endpoint(
+      {.settings = config_.settings, .port = port, .keys = config_.secret.keys()}, random);
   try {
     if (caretaker_) {
       adopt_thread();

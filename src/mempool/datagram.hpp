@@ -1,6 +1,8 @@
 // What the protocol and the links hand each other.
 #pragma once
 
+#include <rte_ether.h>
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -50,13 +52,10 @@ struct Route {
   std::uint8_t rail = 0;
   /// The frame may overtake those sent before it.
   bool express = false;
+  /// It answers a frame whose sender may not exist, so the link should keep nothing for it.
+  bool to_stranger = false;
 
   bool operator==(const Route&) const = default;
-};
-
-struct Outgoing {
-  mem::Mbuf frame;
-  Route route;
 };
 
 /// A frame that the link still owns.
@@ -68,6 +67,22 @@ struct Incoming {
   bool marked = false;
   /// The mbuf that holds the frame, if one does.
   rte_mbuf* mbuf = nullptr;
+};
+
+struct Outgoing {
+  mem::Mbuf frame;
+  Route route;
+
+  /// For a frame `to_stranger`: remembers the Ethernet address that `drew_it` came from, if any.
+  void answer(const Incoming& drew_it) const {
+    if (drew_it.mbuf != nullptr && drew_it.mbuf->data_len >= sizeof(rte_ether_hdr)) {
+      way_back() = rte_pktmbuf_mtod(drew_it.mbuf, const rte_ether_hdr*)->src_addr;
+    }
+  }
+  /// In a field that sending does not use.
+  [[nodiscard]] rte_ether_addr& way_back() const {
+    return *reinterpret_cast<rte_ether_addr*>(&frame.get()->hash);
+  }
 };
 
 }  // namespace tern

@@ -10,6 +10,8 @@
 
 #include <tern/status.hpp>
 
+#include "mempool/poison.hpp"
+
 namespace tern::mem {
 namespace {
 
@@ -24,6 +26,22 @@ struct RetiredPools {
 RetiredPools& retired() {
   static auto* const instance = new RetiredPools;
   return *instance;
+}
+
+// Frees the pool if it fails.
+bool fill(rte_mempool* pool, rte_pktmbuf_pool_private& layout) {
+  int result = rte_mempool_set_ops_byname(pool, pool_handler(), nullptr);
+  if (result == 0) {
+    rte_pktmbuf_pool_init(pool, &layout);
+    result = rte_mempool_populate_default(pool);
+  }
+  if (result < 0) {
+    rte_mempool_free(pool);
+    rte_errno = -result;
+    return false;
+  }
+  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
+  return true;
 }
 
 }  // namespace
@@ -42,11 +60,11 @@ void free_returned_pools() {
 MbufPool::MbufPool(unsigned count, std::size_t data_bytes, int socket, unsigned flags) {
   rte_pktmbuf_pool_private layout{};
   layout.mbuf_data_room_size = static_cast<std::uint16_t>(RTE_PKTMBUF_HEADROOM + data_bytes);
-  pool_ = rte_mempool_create(
+  // A cache would keep freed mbufs from being poisoned.
+  pool_ = rte_mempool_create_empty(
       unique_name("pool").c_str(), count, unsigned{sizeof(rte_mbuf)} + layout.mbuf_data_room_size,
-      std::min(kLargestCache, count / 32), sizeof layout, rte_pktmbuf_pool_init, &layout,
-      rte_pktmbuf_init, nullptr, socket, flags);
-  if (pool_ == nullptr) {
+      kAddressSanitizer ? 0 : std::min(kLargestCache, count / 32), sizeof layout, socket, flags);
+  if (pool_ == nullptr || !fill(pool_, layout)) {
     throw_allocation_failure(fmt::format("a pool of {} mbufs", count));
   }
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <sanitizer/asan_interface.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <new>
 #include <type_traits>
 #include <utility>
 
+#include "mempool/poison.hpp"
 #include "mempool/region.hpp"
 
 namespace tern::mem {
@@ -20,10 +19,12 @@ class BlockPool {
   BlockPool(std::size_t block_bytes, std::size_t capacity)
       : free_(capacity),
         top_(free_.data()),
-        region_(block_bytes * capacity),
+        region_((block_bytes + kRedZone) * capacity),
         block_bytes_(block_bytes) {}
 
-  ~BlockPool() { ASAN_UNPOISON_MEMORY_REGION(region_.data(), touched_ * block_bytes_); }
+  ~BlockPool() {
+    ASAN_UNPOISON_MEMORY_REGION(region_.data(), touched_ * (block_bytes_ + kRedZone));
+  }
   BlockPool(const BlockPool&) = delete;
   BlockPool& operator=(const BlockPool&) = delete;
 
@@ -33,7 +34,7 @@ class BlockPool {
       return take_fresh();
     }
     void* block = *--top_;
-    ASAN_UNPOISON_MEMORY_REGION(block, block_bytes_);
+    unpoison(block, block_bytes_);
     return block;
   }
 
@@ -49,7 +50,13 @@ class BlockPool {
 
  private:
   [[gnu::noinline]] void* take_fresh() {
-    return touched_ < free_.size() ? region_.data() + (touched_++ * block_bytes_) : nullptr;
+    if (touched_ == free_.size()) {
+      return nullptr;
+    }
+    std::byte* block = region_.data() + (touched_++ * (block_bytes_ + kRedZone));
+    unpoison(block, block_bytes_);
+    ASAN_POISON_MEMORY_REGION(block + block_bytes_, kRedZone);
+    return block;
   }
 
   // A stack of pointers rather than a list, so that one take() does not wait for the last.
@@ -77,14 +84,18 @@ class ObjectPool {
   void free(T* object) { blocks_.give(object); }
 
   [[nodiscard]] std::uint32_t index_of(const T* object) const {
-    return static_cast<std::uint32_t>(object - reinterpret_cast<const T*>(blocks_.base()));
+    return static_cast<std::uint32_t>(
+        static_cast<std::size_t>(reinterpret_cast<const std::byte*>(object) - blocks_.base()) /
+        kStride);
   }
   [[nodiscard]] T* at(std::uint32_t index) const {
-    return reinterpret_cast<T*>(blocks_.base()) + index;
+    return reinterpret_cast<T*>(blocks_.base() + (index * kStride));
   }
   [[nodiscard]] std::size_t in_use() const { return blocks_.in_use(); }
 
  private:
+  static constexpr std::size_t kStride = sizeof(T) + kRedZone;
+
   BlockPool blocks_;
 };
 

@@ -28,6 +28,7 @@ class TransmitBatch {
 
   /// How many more frames of data fit. Control frames have room beyond that.
   [[nodiscard]] std::size_t room() const { return size_ < burst_ ? burst_ - size_ : 0; }
+  [[nodiscard]] bool has_room_for_strangers() const { return size_ < 3 * kLargestBurst / 2; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] bool full() const { return size_ == frames_.size(); }
 

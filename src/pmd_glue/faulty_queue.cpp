@@ -68,6 +68,7 @@ class FaultyQueue final : public Queue {
     if (happens(faults_.duplicate, counters_.faults_duplicated)) {
       if (std::byte* copy = out_.add(outgoing.route, outgoing.frame.total_size())) {
         mem::copy(copy, flat());
+        out_.frames().back().way_back() = outgoing.way_back();
       }
     }
     if (happens(faults_.corrupt, counters_.faults_corrupted)) {

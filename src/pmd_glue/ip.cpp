@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 
 #include <array>
 #include <bit>
@@ -52,11 +53,11 @@ std::uint8_t take_dscp(OptionList& options) {
   return options.take_number<std::uint8_t>("dscp", 0, 63).value_or(0);
 }
 
-std::uint8_t kernel_subnet_bits(const Address& address) {
+KernelSubnet kernel_subnet(const Address& address) {
   ifaddrs* first = nullptr;
   // A sandbox may forbid asking, and a link works without knowing.
   if (address.is_loopback() || getifaddrs(&first) != 0) {
-    return 0;
+    return {};
   }
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
   const auto ip_in = [&](const sockaddr* given) {
@@ -70,11 +71,12 @@ std::uint8_t kernel_subnet_bits(const Address& address) {
         ip_in(entry->ifa_addr) == address.ip) {
       const auto mask = std::bit_cast<std::array<std::uint64_t, 2>>(ip_in(entry->ifa_netmask));
       // The mask of an IPv4 address has 16 of its first 96 bits set.
-      return static_cast<std::uint8_t>(std::popcount(mask[0]) + std::popcount(mask[1]) +
-                                       (address.is_ipv4() ? 80 : 0));
+      return {static_cast<std::uint8_t>(std::popcount(mask[0]) + std::popcount(mask[1]) +
+                                        (address.is_ipv4() ? 80 : 0)),
+              if_nametoindex(entry->ifa_name)};
     }
   }
-  return 0;
+  return {};
 }
 
 SocketAddress::SocketAddress(const Address& address) {

@@ -48,8 +48,13 @@ std::optional<Address> parse_ip(std::string_view text);
 Address require_ip(std::string_view text, const OptionList& options);
 std::string format_ip(const Address& address);
 
-/// As for Link::Shape, of one of the kernel's addresses.
-std::uint8_t kernel_subnet_bits(const Address& address);
+/// Where one of the kernel's addresses is. All 0 for loopback, or if that cannot be told.
+struct KernelSubnet {
+  /// As for Link::Shape.
+  std::uint8_t bits = 0;
+  unsigned interface = 0;
+};
+KernelSubnet kernel_subnet(const Address& address);
 
 /// These take the options "mtu" and "dscp".
 std::optional<std::uint16_t> take_mtu(OptionList& options, const Address& address);

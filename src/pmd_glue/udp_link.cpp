@@ -15,6 +15,7 @@
 #include "mempool/region.hpp"
 #include "mempool/transmit_batch.hpp"
 #include "pmd_glue/ip.hpp"
+#include "pmd_glue/kernel_neighbours.hpp"
 #include "pmd_glue/system_call.hpp"
 #include "pmd_glue/udp_socket.hpp"
 
@@ -24,6 +25,7 @@ namespace {
 // What one segmentation-offload batch may hold.
 constexpr std::size_t kBatchBytes = 65487;
 constexpr std::size_t kBatchFrames = 64;
+constexpr std::size_t kBytesForStrangers = 16384;
 
 // The parts of one message for sendmmsg or recvmmsg.
 struct Envelope {
@@ -116,7 +118,8 @@ class UdpWriter {
   std::size_t write(const UdpSocket& socket, std::span<Outgoing> frames) {
     frames = frames.first(std::min(frames.size(), kMostFrames));
     unsigned count = 0;
-    for (std::size_t at = 0; at < frames.size() && frames[at].route.from_port == socket.port();
+    for (std::size_t at = 0; at < frames.size() && frames[at].route.from_port == socket.port() &&
+                             (at == 0 || !frames[at].route.to_stranger);
          at += messages_[count++].msg_hdr.msg_iovlen) {
       prepare(count, frames.subspan(at, batch_length(frames.subspan(at))), &vectors_[at]);
     }
@@ -137,7 +140,7 @@ class UdpWriter {
   // A batch has one route and frames of one size, but its last may be shorter.
   [[nodiscard]] std::size_t batch_length(std::span<const Outgoing> frames) const {
     const Outgoing& first = frames.front();
-    if (!segmentation_works_ || first.route.single_frames) {
+    if (!segmentation_works_ || first.route.single_frames || first.route.to_stranger) {
       return 1;
     }
     const std::size_t size = first.frame.size();
@@ -220,6 +223,7 @@ class UdpQueue final : public Queue {
         pool_(pool),
         counters_(counters),
         shared_(shared),
+        neighbours_(address),
         reader_(counters),
         writer_(counters) {}
 
@@ -264,6 +268,8 @@ class UdpQueue final : public Queue {
       std::size_t done = 1;
       if (socket == nullptr) {
         ++counters_.link_dropped_no_worker;
+      } else if (frames[taken].route.to_stranger && would_clog(*socket, frames[taken].route.to)) {
+        ++counters_.link_dropped_no_route;
       } else if (done = writer_.write(*socket, frames.subspan(taken)); done == 0) {
         break;
       }
@@ -281,6 +287,11 @@ class UdpQueue final : public Queue {
     }
     const auto source = std::ranges::find(sources_, port, &UdpSocket::port);
     return source != sources_.end() ? *source : nullptr;
+  }
+
+  // What is sent to an address that nobody has stays in the socket's buffer for seconds.
+  [[nodiscard]] bool would_clog(const UdpSocket& socket, const Address& stranger) const {
+    return socket.bytes_unsent() > kBytesForStrangers && neighbours_.would_look_up(stranger);
   }
 
   void watch_all() {
@@ -302,6 +313,7 @@ class UdpQueue final : public Queue {
   Counters& counters_;
   std::unordered_map<std::uint16_t, std::unique_ptr<UdpSocket>> sockets_;
   SourceSockets& shared_;
+  KernelNeighbours neighbours_;
   std::vector<const UdpSocket*> sources_;
   std::optional<Descriptor> watcher_;
   UdpReader reader_;
@@ -336,7 +348,7 @@ class UdpLink final : public Link {
                            std::clamp<std::size_t>(frames, 1, UINT16_MAX)),
                        .queue_target = kKernelQueueTarget},
             .burst = std::min(kBatchFrames, kBatchBytes / max_frame),
-            .subnet_bits = kernel_subnet_bits(address),
+            .subnet_bits = kernel_subnet(address).bits,
             .cheap_queues = true};
   }
 

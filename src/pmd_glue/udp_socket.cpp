@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <netinet/udp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -49,6 +50,11 @@ UdpSocket::UdpSocket(const Address& local, std::uint8_t dscp)
                            : "");
   }
   port_ = address.address().port;
+}
+
+std::size_t UdpSocket::bytes_unsent() const {
+  int bytes = 0;
+  return ioctl(descriptor(), TIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
 }
 
 void UdpSocket::shrink_receive_buffer() const {

@@ -19,6 +19,8 @@ class UdpSocket {
   [[nodiscard]] std::uint16_t port() const { return port_; }
   /// What the kernel granted, which includes its own overhead for each datagram.
   [[nodiscard]] std::size_t receive_buffer_bytes() const;
+  /// With the same overhead.
+  [[nodiscard]] std::size_t bytes_unsent() const;
   void shrink_receive_buffer() const;
 
  private:

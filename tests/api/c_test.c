@@ -293,10 +293,19 @@ static void test_waiting_and_closing(const char* address) {
 }
 
 static void test_mode(tern_mode mode) {
-  const tern_config config = {
-      .faults = "loss=0.05", .settings = "max_peers=4,peer_timeout=30s", .mode = mode};
+  static const char secret[] = "thirty-two bytes or more of anything";
+  tern_config config = {.faults = "loss=0.05",
+                        .settings = "max_peers=4,peer_timeout=30s",
+                        .mode = mode,
+                        .key_file = "/dev/null"};
   tern_context* context = NULL;
   char address[TERN_ADDRESS_SIZE];
+  CHECK(tern_context_open(&config, &context) == TERN_INVALID_ARGUMENT);
+  CHECK(strstr(tern_last_error(), "'/dev/null' has 0 bytes") != NULL);
+  config.secret = mode == TERN_MODE_INLINE ? secret : NULL;
+  config.secret_size = mode == TERN_MODE_INLINE ? sizeof secret : 0;
+  CHECK(tern_context_open(&config, &context) == TERN_INVALID_ARGUMENT);
+  config.key_file = NULL;
   CHECK(tern_context_open(&config, &context) == TERN_OK && tern_context_mode(context) == mode);
   CHECK(tern_worker_open(context, 0, &worker) == TERN_OK);
   tern_address(worker, address);

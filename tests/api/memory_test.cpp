@@ -31,9 +31,12 @@ std::atomic<std::uint64_t> allocations;
 namespace tern::test {
 namespace {
 
-using Memory = TwoWorkers;
+class Memory : public TwoWorkers {
+ protected:
+  void expect_no_allocations();
+};
 
-TEST_P(Memory, TheDataPathAllocatesNothing) {
+void Memory::expect_no_allocations() {
   open({}, {.loss = 0.05, .duplicate = 0.05, .reorder = 0.05});
   const Buffer message(200'000);
   Buffer arrived(message.size());
@@ -73,6 +76,15 @@ TEST_P(Memory, TheDataPathAllocatesNothing) {
   }
   EXPECT_EQ(allocations, before);
   b().deregister_region(key);
+}
+
+TEST_P(Memory, TheDataPathAllocatesNothing) {
+  expect_no_allocations();
+}
+
+TEST_P(Memory, NorDoesEncryption) {
+  secrets.fill(Secret(pattern(32, 1)));
+  expect_no_allocations();
 }
 
 INSTANTIATE_TEST_SUITE_P(, Memory, every_variant(), name_of);

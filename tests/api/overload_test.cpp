@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "api/two_workers.hpp"
+#include "mempool/poison.hpp"
 #include "support/resident.hpp"
 
 namespace tern::test {
@@ -142,7 +143,7 @@ class MemoryCap : public TwoWorkers {
     target.close(CloseMode::force);
     // Its pages stay until it is destroyed, so this is its peak. The senders' have gone.
     const std::uint64_t after = resident_bytes();
-    if (!kSanitized) {
+    if (!mem::kAddressSanitizer) {
       EXPECT_LE(after, before + memory_cap(kSettings, budgets));
       EXPECT_GE(after, before + (kSettings.eager_budget / 2));
     }

@@ -29,7 +29,8 @@ void TwoWorkers::open(const Settings& settings, const Faults& faults, Mode mode_
     Config config{.link = ends_.link(end),
                   .mode = end == 0 ? GetParam().mode : mode_of_b,
                   .faults = faults.loss == 0 ? given_faults() : faults,
-                  .settings = settings};
+                  .settings = settings,
+                  .secret = secrets.at(end)};
     config.faults.seed += 100UL * end;
     workers_.emplace_back(contexts_.emplace_back(config));
   }

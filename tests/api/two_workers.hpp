@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <chrono>
 #include <deque>
 #include <functional>
@@ -97,6 +98,8 @@ class TwoWorkers : public testing::TestWithParam<Variant> {
   TestWorker& a() { return workers_.at(0); }
   TestWorker& b() { return workers_.at(1); }
 
+  /// For `a` and `b`. Set them before open().
+  std::array<Secret, 2> secrets;
   Peer to_b{};
   /// For buffers that must outlive the workers.
   std::deque<Buffer> messages;

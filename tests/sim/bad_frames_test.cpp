@@ -6,13 +6,6 @@ namespace {
 using wire::FrameType;
 using wire::RecordType;
 
-template <class Fixed>
-test::Buffer record(const Fixed& fixed, std::size_t payload = 0) {
-  test::Buffer bytes(sizeof fixed + payload);
-  mem::store(bytes.data(), fixed);
-  return bytes;
-}
-
 class SimBadFrames : public Pair {
  protected:
   // Connects, and keeps a's latest data frame as a model.

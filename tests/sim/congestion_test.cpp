@@ -1,8 +1,8 @@
 // Short forms of tern-fabric's experiments, and what they do not reach.
+#include "mempool/poison.hpp"
 #include "sim/crowd.hpp"
 #include "sim/pair.hpp"
 #include "sim/scenarios.hpp"
-#include "support/resident.hpp"
 
 namespace tern::sim {
 namespace {
@@ -224,7 +224,7 @@ TEST(SimFabric, PeersWithoutTheseFeaturesJoinAnIncast) {
 TEST(SimCrowd, IdlePeersAreSmallAndLeaveTheActiveOneItsCredit) {
   constexpr std::size_t kPeers = 20'000;
   Crowd crowd(kPeers);
-  if (!test::kSanitized) {
+  if (!mem::kAddressSanitizer) {
     EXPECT_LE(crowd.bytes_per_idle_peer(), 1024);
   }
   const Counters before = crowd.counters();

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <initializer_list>
 #include <random>
+#include <utility>
 
 #include "mempool/datagram.hpp"
 #include "proto/transport/host.hpp"
+#include "support/pattern.hpp"
 
 namespace tern::sim {
 
@@ -14,9 +16,14 @@ namespace tern::sim {
 /// libraries, so that a seed means the same everywhere.
 class Dice final : public transport::Random {
  public:
-  explicit Dice(std::uint64_t seed) : bits_(seed) {}
+  /// Each byte of `script` changes one of the first draws, unless it is 0.
+  explicit Dice(std::uint64_t seed, test::Buffer script = {})
+      : bits_(seed), script_(std::move(script)) {}
 
-  std::uint64_t next() override { return bits_(); }
+  std::uint64_t next() override {
+    const auto change = draws_ < script_.size() ? static_cast<std::uint64_t>(script_[draws_++]) : 0;
+    return bits_() ^ (change << 56U) ^ change;
+  }
 
   /// From `least` to `most`, both included.
   std::uint64_t between(std::uint64_t least, std::uint64_t most) {
@@ -35,6 +42,8 @@ class Dice final : public transport::Random {
 
  private:
   std::mt19937_64 bits_;
+  test::Buffer script_;
+  std::size_t draws_ = 0;
 };
 
 }  // namespace tern::sim

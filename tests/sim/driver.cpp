@@ -80,7 +80,8 @@ bool Driver::ended_as(const Completion& completion, Status expected) const {
 }
 
 void Driver::complete(const Completion& completion) {
-  check(completion.status != Status::protocol_error, "a protocol error between honest peers");
+  check(run_.has_liar || completion.status != Status::protocol_error,
+        "a protocol error between honest peers");
   const auto entry = running_.extract(completion.user);
   check(!entry.empty(), "an operation completed twice");
   const Running& running = entry.mapped();

@@ -5,31 +5,13 @@
 #include <deque>
 #include <functional>
 
-#include "proto/wire/frame.hpp"
+#include "sim/frames.hpp"
 #include "sim/world.hpp"
 #include "support/printing.hpp"
 
 namespace tern::sim {
 
 inline constexpr std::size_t kMebibyte = 1U << 20U;
-
-inline wire::Header header_of(const Packet& packet) {
-  return mem::load<wire::Header>(packet.bytes.data());
-}
-
-inline bool is_data(const Packet& packet) {
-  return header_of(packet).type == wire::FrameType::data;
-}
-
-inline test::Buffer body_of(const Packet& packet) {
-  return {packet.bytes.begin() + sizeof(wire::Header), packet.bytes.end() - wire::kCrcBytes};
-}
-
-/// Makes the packet a frame with a sound CRC.
-inline void rewrite(Packet& packet, const wire::Header& header, const test::Buffer& body) {
-  packet.bytes.resize(wire::kFrameOverhead + body.size());
-  wire::encode(packet.bytes.data(), header, body);
-}
 
 /// A fixture for scripted scenarios between nodes `a` and `b`.
 class Pair : public testing::Test {

@@ -4,8 +4,9 @@
 
 namespace tern::sim {
 
-Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap) {
-  Run run(seed);
+Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap,
+                 const test::Buffer& script) {
+  Run run(seed, script);
   run.world.network.tap = tap;
   Outcome outcome{.setting = run.setting};
   try {

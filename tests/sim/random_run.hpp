@@ -25,7 +25,8 @@ struct Outcome {
 /// return. Odd seeds send plain tagged messages, and even ones use every service. In one run in
 /// four, operations and connections are also ended at random.
 ///
-/// `tap` is there to show that the checks can fail.
-Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap = {});
+/// `tap` is there to show that the checks can fail. `script` is for the Dice.
+Outcome run_seed(std::uint64_t seed, const std::function<bool(Packet&)>& tap = {},
+                 const test::Buffer& script = {});
 
 }  // namespace tern::sim

@@ -12,8 +12,19 @@ constexpr Duration kPatience = 8s;
 
 }  // namespace
 
-Run::Run(std::uint64_t seed) : world(seed), dice(world.dice) {
+Run::Run(const Calm& calm) : world(1), dice(world.dice), disrupted(true), has_liar(true) {
+  transport::Options options = small_options();
+  options.keys = calm.has_secret ? keys_of_secret() : nullptr;
+  options.epoch_bits = 5;
+  while (nodes.size() < 3) {
+    nodes.push_back(&world.add_node(options, 1472, calm.rails));
+  }
+}
+
+Run::Run(std::uint64_t seed, const test::Buffer& script) : world(seed, script), dice(world.dice) {
   choose_network();
+  has_secret_ = dice.chance(0.25);
+  setting += has_secret_ ? ", encrypted" : "";
   choose_rails();
   choose_nodes();
   choose_pauses();
@@ -55,7 +66,7 @@ void Run::choose_rails() {
       after(dice.up_to(2 * span), [this, &rail] { rail.cut = world.now() < heals_at_; });
     }
     if (dice.chance(0.2)) {
-      const std::size_t largest = dice.between(wire::kSmallestMaxFrame, 2000);
+      const std::size_t largest = dice.between(wire::kSmallestMaxFrame, 2000) + sealing_cost();
       after(dice.up_to(span), [&rail, largest] { rail.largest_frame = largest; });
       setting += fmt::format(", a hop of {} bytes", largest);
     }
@@ -64,6 +75,7 @@ void Run::choose_rails() {
 }
 
 void Run::choose_nodes() {
+  const auto epoch_bits = dice.one_of<unsigned>({3, 7, transport::Options{}.epoch_bits});
   for (std::uint64_t count = dice.between(2, 4); count > 0; --count) {
     transport::Options options = small_options();
     Settings& settings = options.settings;
@@ -77,7 +89,10 @@ void Run::choose_nodes() {
       options.first_number = UINT32_MAX - dice.between(0, 100);
     }
     settings.source_ports = dice.one_of<std::uint64_t>({0, 0, 0, 1, 1, 3});
-    const auto max_frame = dice.one_of<std::uint16_t>({1000, 1472, 1472, 8972});
+    options.keys = has_secret_ ? keys_of_secret() : nullptr;
+    options.epoch_bits = epoch_bits;
+    const auto max_frame =
+        static_cast<std::uint16_t>(dice.one_of({1000, 1472, 1472, 8972}) + sealing_cost());
     nodes.push_back(&world.add_node(options, max_frame, dice.between(1, most_rails_)));
     for (SimLink* link : nodes.back()->links) {
       if (dice.chance(0.3)) {
@@ -135,6 +150,11 @@ void Run::play(const std::function<bool()>& done, const char* failure) {
   }
 }
 
+void Run::play_for(Duration duration) {
+  after(duration, [] {});
+  play([] { return true; }, "");
+}
+
 void Run::check_nothing_is_left() {
   world.run_for(1s);
   for (const Node* node : nodes) {
@@ -143,7 +163,7 @@ void Run::check_nothing_is_left() {
     }
     check(node->completions.empty() && node->notices.empty(), "a completion after the close");
     check(node->endpoint->objects_in_use() == 0, "a pooled object never returned");
-    check(node->counters().dropped_out_of_window == 0, "a sender overran the window");
+    check(has_liar || node->counters().dropped_out_of_window == 0, "a sender overran the window");
   }
   check(World::mbufs_in_use() == 0, "an mbuf never returned");
 }

@@ -25,7 +25,14 @@ inline void check(bool holds, const char* what) {
 /// What every random run has: a network and nodes that the seed picks, and a timeline.
 class Run {
  public:
-  explicit Run(std::uint64_t seed);
+  Run(std::uint64_t seed, const test::Buffer& script);
+
+  /// Three nodes on a sound network, where some peer is going to lie.
+  struct Calm {
+    std::size_t rails = 1;
+    bool has_secret = false;
+  };
+  explicit Run(const Calm& calm);
 
   [[nodiscard]] std::size_t any_node() { return dice.between(0, nodes.size() - 1); }
   [[nodiscard]] messaging::Endpoint& endpoint(std::size_t node) { return *nodes[node]->endpoint; }
@@ -41,6 +48,7 @@ class Run {
 
   /// Runs until every action has been taken and `done` holds. It calls `collect` after each step.
   void play(const std::function<bool()>& done, const char* failure);
+  void play_for(Duration duration);
   /// Once every endpoint has closed.
   void check_nothing_is_left();
 
@@ -51,6 +59,7 @@ class Run {
   Duration span{};
   /// Whether operations and connections are to be ended at random.
   bool disrupted = false;
+  bool has_liar = false;
   std::function<void()> collect;
   std::string setting;
 
@@ -60,6 +69,9 @@ class Run {
   void choose_nodes();
   void choose_pauses();
 
+  [[nodiscard]] std::uint16_t sealing_cost() const { return has_secret_ ? wire::kSealingCost : 0; }
+
+  bool has_secret_ = false;
   std::size_t most_rails_ = 1;
   Time heals_at_{};
   std::multimap<Time, std::function<void()>> actions_;

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
+#include <malloc.h>
 
 #include "sim/pair.hpp"
 #include "sim/random_run.hpp"
+#include "sim/run.hpp"
 
 namespace tern::sim {
 namespace {
@@ -23,19 +25,38 @@ TEST(SimSeeds, EveryRunPasses) {
         &Counters::timeouts, &Counters::credit_stalls, &Counters::messages_unexpected,
         &Counters::frames_out_of_order, &Counters::dropped_bad_crc, &Counters::dropped_duplicate,
         &Counters::dropped_no_connection, &Counters::dropped_late, &Counters::remote_accesses,
-        &Counters::window_cuts}) {
+        &Counters::window_cuts, &Counters::keys_rolled, &Counters::dropped_replayed,
+        &Counters::dropped_unauthentic}) {
     EXPECT_GT(total.*counter, 100U);
   }
 }
 
-TEST(SimSeeds, ASeedReplaysExactly) {
-  const auto trace = [](std::uint64_t seed) {
-    std::vector<test::Buffer> frames;
-    run_seed(seed, [&](const Packet& packet) { return frames.push_back(packet.bytes), true; });
-    return frames;
-  };
-  EXPECT_TRUE(trace(7) == trace(7));
-  EXPECT_FALSE(trace(7) == trace(8));
+std::vector<test::Buffer> frames_of(std::uint64_t seed) {
+  std::vector<test::Buffer> frames;
+  run_seed(seed, [&](const Packet& packet) { return frames.push_back(packet.bytes), true; });
+  return frames;
+}
+
+void fill_free_mbufs(int junk) {
+  std::vector<mem::Mbuf> all;
+  while (mem::Mbuf mbuf = World::pool().allocate()) {
+    std::memset(mbuf.get()->buf_addr, junk, mbuf.get()->buf_len);
+    all.push_back(std::move(mbuf));
+  }
+}
+
+// So no frame carries a pointer, or bytes that nobody wrote.
+TEST(SimSeeds, ASeedReplaysExactlyAtOtherAddressesAndInDirtyMemory) {
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    fill_free_mbufs(0);
+    const std::vector<test::Buffer> first = frames_of(seed);
+    fill_free_mbufs(0xa5);
+    mallopt(M_PERTURB, 0xa5);
+    const sim::Run takes_the_addresses(seed, {});
+    EXPECT_TRUE(frames_of(seed) == first) << seed;
+    mallopt(M_PERTURB, 0);
+  }
+  EXPECT_FALSE(frames_of(7) == frames_of(8));
 }
 
 // What the runs report when data frames are changed behind a sound CRC.
@@ -44,7 +65,7 @@ std::string failures_when(const std::function<void(test::Buffer& records)>& tamp
   for (std::uint64_t seed = 1; seed <= 40 && failures.empty(); seed += 2) {
     failures += run_seed(seed, [&](Packet& packet) {
                   if (test::Buffer body = body_of(packet);
-                      header_of(packet).type == wire::FrameType::data) {
+                      is_data(packet) && (header_of(packet).flags & wire::kSealed) == 0) {
                     tamper(body);
                     rewrite(packet, header_of(packet), body);
                   }

@@ -29,13 +29,19 @@ transport::Options small_options() {
                        .send_frames = 1024}};
 }
 
+const wire::RootKeys* keys_of_secret(bool other) {
+  static const std::array secrets{Secret(test::pattern(32, 1)), Secret(test::pattern(32, 2))};
+  return secrets[other ? 1 : 0].keys();
+}
+
 // Making a pool takes longer than most runs.
 const mem::MbufPool& World::pool() {
   static const auto* const pool = new mem::MbufPool(kMbufs, wire::kLargestFrame, SOCKET_ID_ANY);
   return *pool;
 }
 
-World::World(std::uint64_t seed) : dice(seed), network(pool(), dice) {}
+World::World(std::uint64_t seed, const test::Buffer& script)
+    : dice(seed, script), network(pool(), dice) {}
 
 std::size_t World::mbufs_in_use() {
   return pool().in_use();

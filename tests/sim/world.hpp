@@ -15,6 +15,9 @@ namespace tern::sim {
 /// Limits small enough to set up quickly.
 transport::Options small_options();
 
+/// Those of one of two secrets.
+const wire::RootKeys* keys_of_secret(bool other = false);
+
 /// A host with the production engine and one endpoint.
 struct Node {
   std::vector<SimLink*> links;
@@ -37,7 +40,7 @@ class World {
  public:
   static constexpr unsigned kMbufs = 4095;
 
-  explicit World(std::uint64_t seed);
+  explicit World(std::uint64_t seed, const test::Buffer& script = {});
 
   Node& add_node(const transport::Options& options = small_options(),
                  std::uint16_t max_frame = 1472, std::size_t rails = 1);

@@ -150,6 +150,19 @@ TEST_P(EthdevHost, HoldsAFrameUntilItsNeighbourAnswers) {
   EXPECT_EQ(packets[0][5], std::byte{7});
 }
 
+TEST_P(EthdevHost, AnswersAStrangerAtItsEthernetAddressAndForgetsIt) {
+  const Incoming hello = arrive(udp(40))[0];
+  TransmitBatch batch(queue->pool(), 1, link->shape().header_bytes, link->mapped);
+  mem::copy(batch.add({.to = hello.from, .to_stranger = true}, 10), test::pattern(10, 0));
+  batch.frames().back().answer(hello);
+  queue->transmit(batch.frames(), now);
+  const std::vector<Buffer> packets = far.take();
+  ASSERT_EQ(packets.size(), 1U);
+  EXPECT_EQ(packets[0][5], std::byte{7});
+  transmit(neighbour.own.ip);
+  EXPECT_TRUE(discovery_in(far.take()).is_request);
+}
+
 TEST_P(EthdevHost, ReachesOtherNetworksByTheGatewayAndGivesUpInTime) {
   transmit(ip(GetParam().far_away));
   EXPECT_EQ(discovery_in(far.take()).target, ip(GetParam().gateway));

@@ -1,8 +1,6 @@
 #include <gtest/gtest.h>
 #include <isa-l/crc.h>
 
-#include <string_view>
-
 #include "proto/wire/frame.hpp"
 #include "proto/wire/record.hpp"
 #include "support/pattern.hpp"
@@ -10,16 +8,7 @@
 namespace tern::wire {
 namespace {
 
-test::Buffer from_hex(std::string_view hex) {
-  test::Buffer bytes;
-  for (; !hex.empty(); hex.remove_prefix(hex[0] == ' ' ? 1 : 2)) {
-    if (hex[0] != ' ') {
-      bytes.push_back(
-          static_cast<std::byte>(std::stoi(std::string(hex.substr(0, 2)), nullptr, 16)));
-    }
-  }
-  return bytes;
-}
+using test::from_hex;
 
 test::Buffer example_frame() {
   const MessageRecord record{header_for<MessageRecord>(RecordType::message, 9, 2), 7};

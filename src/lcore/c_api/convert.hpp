@@ -35,7 +35,7 @@ struct tern_worker {
 namespace tern::c_api {
 
 // The enumerations are listed twice, and these types share their layouts.
-static_assert(TERN_SYSTEM_ERROR == static_cast<int>(Status::system_error));
+static_assert(TERN_SECRET_MISMATCH == static_cast<int>(Status::secret_mismatch));
 static_assert(TERN_KIND_ATOMIC == static_cast<int>(OperationKind::atomic));
 static_assert(TERN_PEER_EVENT_RESTARTED == static_cast<int>(PeerEvent::Kind::restarted));
 static_assert(TERN_MAX_INJECT == kMaxInject && TERN_MAX_HEADER == kMaxHeader);

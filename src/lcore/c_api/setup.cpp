@@ -49,6 +49,16 @@ Config read_config(const tern_config& from) {
   if (from.has_engine_lcore) {
     config.engine_lcore = from.engine_lcore;
   }
+  const bool has_bytes = from.secret != nullptr || from.secret_size != 0;
+  if (from.key_file != nullptr && has_bytes) {
+    throw Error(Status::invalid_argument, "give key_file or secret, not both");
+  }
+  if (from.key_file != nullptr) {
+    config.secret = Secret::from_file(from.key_file);
+  } else if (has_bytes) {
+    config.secret =
+        Secret({&require(static_cast<const std::byte*>(from.secret), "secret"), from.secret_size});
+  }
   for (const auto assignment :
        std::views::split(std::string_view(from.settings != nullptr ? from.settings : ""), ',')) {
     config.settings.set({assignment.begin(), assignment.end()});

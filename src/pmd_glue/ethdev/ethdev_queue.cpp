@@ -234,8 +234,11 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for discovery and ping.
   for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    if ((outgoing.route == route_ && now < route_valid_until_) || find_route(outgoing.route, now))
-        [[likely]] {
+    if (outgoing.route == route_ && now < route_valid_until_) [[likely]] {
+      send(outgoing);
+    } else if (outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip) {
+      send_back(outgoing);
+    } else if (find_route(outgoing.route, now)) {
       send(outgoing);
     } else {
       unresolved_.add(outgoing, now);
@@ -263,6 +266,19 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   outgoing.frame.flatten();
   looped_.add(outgoing.frame.release());
   chores_due_ = {};
+}
+
+// Looking a stranger up would take an entry from a neighbour, and send more than it did.
+[[gnu::noinline]] void EthdevQueue::send_back(Outgoing& outgoing) {
+  if (rte_is_unicast_ether_addr(&outgoing.way_back()) == 0) {
+    ++counters_.link_dropped_no_route;
+    outgoing.frame = {};
+    return;
+  }
+  headers_ = HeaderTemplate(interface_, outgoing.way_back(), outgoing.route);
+  route_valid_until_ = {};
+  route_is_irregular_ = headers_.uses_offloads();
+  send(outgoing);
 }
 
 // Makes headers_ fit the route, if its next hop is known.

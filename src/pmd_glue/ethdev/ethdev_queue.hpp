@@ -49,6 +49,7 @@ class EthdevQueue final : public Queue {
 
   void send(Outgoing& outgoing);
   void send_irregular(Outgoing& outgoing);
+  void send_back(Outgoing& outgoing);
   bool find_route(const Route& route, Time now);
   /// Sends what `write(mem::Mbuf&)` makes, if there is room.
   template <class Write>

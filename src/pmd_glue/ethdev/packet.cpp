@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mempool/prefix.hpp"
+
 namespace tern::link {
 namespace {
 
@@ -207,10 +209,7 @@ void prepend_ip(mem::Mbuf& packet, const Interface& interface, const Station& to
 }  // namespace
 
 bool Interface::is_on_link(const Ip& ip) const {
-  const std::size_t whole = prefix_bits / 8;
-  const unsigned rest = prefix_bits % 8;
-  return std::equal(ip.begin(), ip.begin() + whole, own.ip.begin()) &&
-         (rest == 0 || (ip[whole] ^ own.ip[whole]) >> (8 - rest) == 0);
+  return common_prefix({ip}, address()) >= prefix_bits;
 }
 
 std::uint16_t Interface::header_bytes() const {

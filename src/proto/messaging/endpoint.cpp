@@ -22,7 +22,7 @@ Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& sche
       sender_(options.settings, operations_, counters_),
       sequencer_(stash_),
       puller_(options, scheduler, peers_, operations_, counters_),
-      intake_(operations_, stash_, sender_, puller_, counters_),
+      intake_(operations_, stash_, sender_, puller_, counters_, random),
       claims_(operations_, stash_, intake_),
       lender_(options.link.max_frame, allowance),
       flusher_(operations_, peers_),

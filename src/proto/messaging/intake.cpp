@@ -162,16 +162,32 @@ bool Intake::handle_fragment(PeerState& peer, const wire::Record& record) {
       [[unlikely]] {
     return reject(peer, *operation);
   }
-  operation->received += piece.size();
   if (pulled) {
     puller_.note_fragment(peer, piece.size());
   }
-  if (!operation->in.write(fragment.offset, piece)) [[unlikely]] {
-    fail(peer, *operation, Status::datatype_failed);
-  } else if (operation->received == expected && operation->length_known) {
-    finish(peer, *operation);
-    // The application may not poll again for a long time, and the sender is waiting.
+  // The application may not poll again for a long time, and the sender is waiting.
+  if (operation->received + piece.size() == expected && operation->length_known) {
     peer.connection.ack_now();
+  }
+  return place(peer, *operation, fragment.offset, piece);
+}
+
+inline bool Intake::place(PeerState& peer, Operation& operation, std::uint64_t offset,
+                          mem::Bytes piece) {
+  operation.received += piece.size();
+  if (!operation.in.write(offset, piece)) [[unlikely]] {
+    fail(peer, operation, Status::datatype_failed);
+    return true;
+  }
+  const bool is_last = operation.received == operation.bytes_expected() && operation.length_known;
+  if (!is_last || operation.received != piece.size() || offset != 0) {
+    tiling_.add(operation.loose_ends, offset, offset + piece.size());
+    if (is_last && !tiling_.covers(operation.loose_ends, operation.received)) [[unlikely]] {
+      return reject(peer, operation);
+    }
+  }
+  if (is_last) {
+    finish(peer, operation);
   }
   return true;
 }
@@ -202,13 +218,7 @@ bool Intake::handle_result(PeerState& peer, const wire::Record& record) {
   if (operation->received + reply.size() > expected) [[unlikely]] {
     return reject(peer, *operation);
   }
-  operation->received += reply.size();
-  if (!operation->in.write(0, reply)) [[unlikely]] {
-    fail(peer, *operation, Status::datatype_failed);
-  } else if (operation->received == expected) {
-    finish(peer, *operation);
-  }
-  return true;
+  return place(peer, *operation, 0, reply);
 }
 
 void Intake::finish(PeerState& peer, Operation& operation) {

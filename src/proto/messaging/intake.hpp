@@ -9,6 +9,7 @@
 #include "proto/messaging/puller.hpp"
 #include "proto/messaging/sender.hpp"
 #include "proto/messaging/stash.hpp"
+#include "proto/messaging/tiling.hpp"
 #include "proto/wire/message.hpp"
 
 namespace tern::messaging {
@@ -19,12 +20,14 @@ namespace tern::messaging {
 /// unless the message is whole and it has used it itself.
 class Intake {
  public:
-  Intake(Operations& operations, Stash& stash, Sender& sender, Puller& puller, Counters& counters)
+  Intake(Operations& operations, Stash& stash, Sender& sender, Puller& puller, Counters& counters,
+         transport::Random& random)
       : operations_(operations),
         stash_(stash),
         sender_(sender),
         puller_(puller),
-        counters_(counters) {}
+        counters_(counters),
+        tiling_(random.next(), random.next()) {}
 
   void deliver(PeerState& peer, const wire::Message& message, Operation& receive);
   /// Stores it, with the parts to come, for deliver_stored() or refuse_stored().
@@ -52,6 +55,7 @@ class Intake {
   bool begin(PeerState& peer, const wire::Message& message, Operation& receive);
   void await_rest(PeerState& peer, Operation& receive);
   void finish(PeerState& peer, Operation& operation);
+  bool place(PeerState& peer, Operation& operation, std::uint64_t offset, mem::Bytes piece);
   bool reject(PeerState& peer, Operation& operation);
   void fail(PeerState& peer, Operation& operation, Status status);
   Operation* find_awaiting(const PeerState& peer, std::uint64_t ticket);
@@ -61,6 +65,7 @@ class Intake {
   Sender& sender_;
   Puller& puller_;
   Counters& counters_;
+  Tiling tiling_;
   mem::List<StoredRecord> notifications_;
 };
 

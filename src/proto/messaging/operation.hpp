@@ -90,6 +90,8 @@ struct OperationState {
   std::uint64_t ticket;
   std::uint64_t remote_ticket;
   std::uint64_t received;
+  /// For Tiling.
+  std::uint64_t loose_ends;
   std::uint64_t sent;
   std::uint64_t value;
   std::uint64_t handle;

@@ -44,10 +44,9 @@ constexpr unsigned kCloseTries = 20;
 [[gnu::noinline]] void Connection::handle_control(const wire::Frame& frame) {
   const wire::Header& header = frame.header;
   if (header.type == wire::FrameType::close) [[unlikely]] {
-    host_.send(answer_route(), {.version = identity_.version,
-                                .type = wire::FrameType::reset,
-                                .connection = header.connection,
-                                .sequence = static_cast<std::uint32_t>(identity_.remote_id)});
+    host_.send_reset(answer_route(), {.version = identity_.version,
+                                      .connection = header.connection,
+                                      .sequence = static_cast<std::uint32_t>(identity_.remote_id)});
     const bool normal =
         mem::load<wire::CloseReason>(frame.body.data()) == wire::CloseReason::normal;
     end(normal ? Status::peer_closed : Status::protocol_error);
@@ -73,7 +72,8 @@ constexpr unsigned kCloseTries = 20;
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
   if (effect.valid && paths_ != nullptr) [[unlikely]] {
     effect = acknowledge_on_paths(header, ranges);
-  } else if (effect.valid && sent_.has_in_flight()) {
+  } else if (effect.valid &&
+             (sent_.has_in_flight() || header.ack != sent_.unacked().first || !ranges.empty())) {
     EchoEvidence evidence{header.echo};
     effect = sent_.acknowledge(Ack::in(header, ranges), evidence);
   }
@@ -160,8 +160,8 @@ void Connection::handle_timer() {
     return;
   }
   const Liveness::Verdict verdict = liveness_.check(now(), timeout);
-  if (verdict == Liveness::Verdict::dead) {
-    end(Status::peer_unreachable);
+  if (verdict == Liveness::Verdict::dead || doubt_limit() <= now()) {
+    end(doubt_limit() != kNever ? Status::secret_mismatch : Status::peer_unreachable);
     return;
   }
   if (verdict == Liveness::Verdict::probe) {
@@ -183,8 +183,11 @@ void Connection::handle_timer() {
   if (rest_due() <= now()) {
     rest();
   }
-  wake_by(std::min({liveness_.deadline(timeout), rest_due(), prober_.due(), loss_check_,
-                    acks_.deadline(), drain_limit_}));
+  if (keys_idle_at() <= now()) {
+    host_.sealer->sleep(slot_);
+  }
+  wake_by(std::min({liveness_.deadline(timeout), rest_due(), keys_idle_at(), prober_.due(),
+                    loss_check_, acks_.deadline(), drain_limit_}));
   schedule();
 }
 
@@ -295,6 +298,7 @@ void Connection::transmit() {
   }
   move_to(Queue::none);
   requeue();
+  watch_keys();
 }
 
 wire::Header Connection::next_header(wire::FrameType type) const {
@@ -312,8 +316,8 @@ wire::Header Connection::next_header(wire::FrameType type) const {
 
 [[gnu::flatten]] void Connection::send_data() {
   if (sent_.has_sendable()) {
-    const bool is_plain =
-        paths_ == nullptr && (control_ == nullptr || !control_->pacer.is_pacing());
+    const bool is_plain = paths_ == nullptr && host_.sealer == nullptr &&
+                          (control_ == nullptr || !control_->pacer.is_pacing());
     is_plain ? send_frames<false>() : send_frames_in_general();
   }
 }
@@ -363,7 +367,7 @@ void Connection::send_frames() {
     const bool regular =
         !resend && frame.size() <= mtu_.size() && !batch.mapped().may_hold(frame.borrowed);
     // If the header itself left this function, it would be built in memory and read back slowly.
-    if (!(regular ? host_.send_copy(*route, header, frame)
+    if (!(regular ? host_.send_copy<kGeneral>(slot_, *route, header, frame)
                   : send_irregular(*route, header.path(), request, frame))) [[unlikely]] {
       break;
     }
@@ -402,10 +406,10 @@ void Connection::send_frames() {
   const bool hopeless =
       may_probe && frame.sequence == sent_.unacked().first && MtuSearch::is_hopeless(frame);
   if (frame.size() > mtu_.size() || hopeless) {
-    sent = host_.send_pieces(route, header, frame, counter_);
+    sent = host_.send_pieces(slot_, route, header, frame, counter_);
   } else {
     sent = (!resend && host_.send_attached(route, header, frame)) ||
-           host_.send_copy(route, header, frame);
+           host_.send_copy<true>(slot_, route, header, frame);
     if (resend && may_probe) {
       mtu_.note_loss(frame);
     }
@@ -431,7 +435,7 @@ void Connection::send_ack() {
       static_cast<std::uint8_t>(acks_.flags() | (ranges.complete ? 0 : wire::kAckPartial) |
                                 (probes ? wire::kAckRequested : 0) |
                                 (route.express || paths_ != nullptr ? wire::kNoEcho : 0));
-  if (!host_.send(route, header, std::as_bytes(ranges.listed))) [[unlikely]] {
+  if (!host_.send_on(slot_, route, header, std::as_bytes(ranges.listed))) [[unlikely]] {
     return;
   }
   ++host_.counters.acks_sent;

@@ -56,6 +56,9 @@ class Connection final : public mem::Hook<>, public Timer {
   /// Takes a challenge or a refusal, or the hello or welcome that completes the handshake.
   void handle_challenge(const wire::Header& header, const wire::Greeting& greeting);
   void handle_refusal(const wire::Greeting& greeting);
+  /// An answer to a hello did not prove the secret. Anyone could have sent it, so the connection
+  /// ends only if no better one follows soon.
+  void doubt(const wire::Greeting& greeting);
   void establish(const wire::Header& header, const wire::Offer& offer);
   /// From a hello, a welcome or a reset.
   void note_instance(const wire::Header& header);
@@ -69,7 +72,14 @@ class Connection final : public mem::Hook<>, public Timer {
   /// Aborts with `protocol_error` at the next turn, for callers that cannot have it end now.
   void reject_soon();
   void end(Status cause);
-  void leave_scheduler();
+  /// Of its keys and of the scheduler.
+  void let_go();
+  /// Call after its keys may have been expanded, so that they are wiped once it is idle.
+  void watch_keys() {
+    if (host_.sealer != nullptr) [[unlikely]] {
+      wake_by(keys_idle_at());
+    }
+  }
 
   // The data path, in connection.cpp.
 
@@ -153,6 +163,10 @@ class Connection final : public mem::Hook<>, public Timer {
   void move_to(Queue queue);
   [[nodiscard]] wire::Header next_header(wire::FrameType type) const;
 
+  [[nodiscard]] Time doubt_limit() const {
+    return state_ == State::connecting ? loss_check_ : kNever;
+  }
+  [[nodiscard]] Time keys_idle_at() const;
   void reject();
   bool sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
@@ -164,7 +178,7 @@ class Connection final : public mem::Hook<>, public Timer {
 
   void send_data();
   void send_frames_in_general();
-  /// Unless it is `kGeneral`, there is one path and no pacing.
+  /// Unless it is `kGeneral`, there is one path, no pacing and no secret.
   template <bool kGeneral>
   void send_frames();
   [[nodiscard]] Paths::Choice choose_path(const SendFrame& frame);
@@ -235,6 +249,7 @@ class Connection final : public mem::Hook<>, public Timer {
   Prober prober_;
   Liveness liveness_;
   MtuSearch mtu_;
+  /// Or, while connecting, when doubt becomes failure.
   Time loss_check_ = kNever;
   Time drain_limit_ = kNever;
 };

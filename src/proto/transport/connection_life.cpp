@@ -1,10 +1,18 @@
 // How a connection opens and ends.
 #include <algorithm>
+#include <chrono>
 
 #include "proto/transport/connection.hpp"
 #include "proto/transport/peer_table.hpp"
 
 namespace tern::transport {
+namespace {
+
+constexpr Duration kLongestDoubt = std::chrono::milliseconds(500);
+// Longer than paths differ, since frames from before a sleep count as replays.
+constexpr Duration kKeysIdleAfter = std::chrono::milliseconds(100);
+
+}  // namespace
 
 Connection::Connection(Host& host, Slot slot)
     : sent_(host.send_frames, host.options.settings.send_frames, host.scheduler.attachments()),
@@ -30,6 +38,7 @@ void Connection::open(const Address& address, std::uint8_t rail, std::uint64_t l
 }
 
 void Connection::handle_challenge(const wire::Header& header, const wire::Greeting& greeting) {
+  loss_check_ = kNever;
   // A repeated challenge draws no further hello, so that duplicates cannot multiply.
   if (greeting.cookie != identity_.cookie) {
     sample_round_trip(header, prober_.take_answer(header.echo), now());
@@ -43,7 +52,23 @@ void Connection::handle_refusal(const wire::Greeting& greeting) {
   identity_.lowest_version = greeting.lowest_version;
   identity_.highest_version = greeting.highest_version;
   liveness_.heard(now());
-  end(greeting.refusal == wire::Refusal::version ? Status::version_mismatch : Status::peer_refused);
+  identity_.features = greeting.features & wire::kFeatureSecret;
+  end(greeting.refusal == wire::Refusal::version  ? Status::version_mismatch
+      : greeting.refusal == wire::Refusal::secret ? Status::secret_mismatch
+                                                  : Status::peer_refused);
+}
+
+void Connection::doubt(const wire::Greeting& greeting) {
+  identity_.features = greeting.features & wire::kFeatureSecret;
+  loss_check_ = std::min(loss_check_, now() + kLongestDoubt);
+  wake_by(loss_check_);
+}
+
+Time Connection::keys_idle_at() const {
+  if (host_.sealer == nullptr || !host_.sealer->is_awake(slot_)) {
+    return kNever;
+  }
+  return (sent_.frames() == 0 ? liveness_.last_heard() : now()) + kKeysIdleAfter;
 }
 
 void Connection::establish(const wire::Header& header, const wire::Offer& offer) {
@@ -54,6 +79,10 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   }
   state_ = State::established;
   prober_ = {};
+  loss_check_ = kNever;
+  if (offer.proof) {
+    host_.sealer->agree(slot_, offer.proof->nonce, identity_.first_sequence, header.sequence);
+  }
   identity_.remote_id = greeting.connection;
   identity_.lowest_version = greeting.lowest_version;
   identity_.highest_version = greeting.highest_version;
@@ -104,7 +133,11 @@ bool Connection::send_greeting(wire::FrameType type) {
   greeting.connection = identity_.local_id;
   greeting.cookie = identity_.cookie;
   const wire::RailList rails = list_rails(host_.options.rails);
-  const bool sent = host_.send(route_, header, mem::bytes_of(greeting), rails.as_extension());
+  Host::Nonces nonces;
+  if (host_.sealer != nullptr) {
+    nonces = {host_.sealer->own_nonce(slot_), host_.sealer->their_nonce(slot_)};
+  }
+  const bool sent = host_.send_greeting(route_, header, greeting, rails.as_extension(), nonces);
   ++counter_;
   return sent;
 }
@@ -115,8 +148,8 @@ bool Connection::send_close(wire::CloseReason reason) {
   for (std::uint8_t path = 0; path < count; ++path) {
     wire::Header header = next_header(wire::FrameType::close);
     header.set_path(path);
-    sent |=
-        host_.send(paths_ != nullptr ? paths_->route(path) : route_, header, mem::bytes_of(reason));
+    sent |= host_.send_on(slot_, paths_ != nullptr ? paths_->route(path) : route_, header,
+                          mem::bytes_of(reason));
     ++counter_;
   }
   return sent;
@@ -193,11 +226,14 @@ void Connection::reject_soon() {
   end_congestion_control();
   held_ = wants_fill_ = wants_ack_ = seal_due_ = rejected_ = tail_requested_ack_ = false;
   loss_check_ = drain_limit_ = kNever;
-  leave_scheduler();
+  let_go();
   host_.peers.note_ended(slot_);
 }
 
-void Connection::leave_scheduler() {
+void Connection::let_go() {
+  if (host_.sealer != nullptr) {
+    host_.sealer->end(slot_);
+  }
   if (host_.scheduler.postponed_.connection == this) {
     host_.scheduler.postponed_.connection = nullptr;
   }

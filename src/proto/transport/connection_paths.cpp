@@ -98,8 +98,8 @@ void Connection::send_probe(std::uint8_t path, std::size_t size) {
   wire::Header header = next_header(wire::FrameType::probe);
   header.set_path(path);
   header.sequence = static_cast<std::uint32_t>(identity_.local_id);
-  host_.send(paths_ != nullptr ? paths_->route(path) : route_, header,
-             std::span(kPadding).first(size - wire::kFrameOverhead));
+  host_.send_on(slot_, paths_ != nullptr ? paths_->route(path) : route_, header,
+                std::span(kPadding).first(size - wire::kFrameOverhead));
   if (paths_ != nullptr) {
     paths_->note_probe(path, counter_, static_cast<std::uint32_t>(size), now());
   }

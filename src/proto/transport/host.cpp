@@ -1,4 +1,4 @@
-// The ways of sending a data frame other than as one copy.
+// The ways of sending a frame other than as one copy in the clear.
 #include "proto/transport/host.hpp"
 
 #include <algorithm>
@@ -6,9 +6,21 @@
 
 namespace tern::transport {
 
+[[gnu::noinline]] bool Host::send_sealed(Slot slot, const Route& route, wire::Header header,
+                                         mem::Bytes first, mem::Bytes second) {
+  const std::size_t size = wire::kFrameOverhead + wire::kSealingCost + first.size() + second.size();
+  std::byte* out = scheduler.batch(route.rail).add(route, size);
+  if (out != nullptr) [[likely]] {
+    sealer->seal(slot, out, header, first, second);
+    ++counters.frames_sent;
+  }
+  return out != nullptr;
+}
+
 bool Host::send_attached(const Route& route, const wire::Header& header, SendFrame& frame) {
   TransmitBatch& batch = scheduler.batch(route.rail);
-  const mem::DeviceMemory* memory = batch.mapped().find(frame.borrowed);
+  const mem::DeviceMemory* memory =
+      sealer == nullptr ? batch.mapped().find(frame.borrowed) : nullptr;
   mem::Mbuf head = memory != nullptr ? batch.allocate() : mem::Mbuf();
   if (!head) {
     return false;
@@ -30,7 +42,7 @@ bool Host::send_attached(const Route& route, const wire::Header& header, SendFra
   return true;
 }
 
-bool Host::send_pieces(const Route& route, wire::Header header, SendFrame& frame,
+bool Host::send_pieces(Slot slot, const Route& route, wire::Header header, SendFrame& frame,
                        std::uint32_t& counter) {
   // The frame's block has room for what it borrows.
   mem::copy(frame.own() + frame.own_size, frame.borrowed);
@@ -49,7 +61,7 @@ bool Host::send_pieces(const Route& route, wire::Header header, SendFrame& frame
                                   static_cast<std::uint16_t>(body.size())};
     header.flags = last ? flags : flags & ~wire::kAckRequested;
     header.counter = counter;
-    const bool sent = send(route, header, mem::bytes_of(piece), bytes);
+    const bool sent = send_on(slot, route, header, mem::bytes_of(piece), bytes);
     counters.bytes_copied += sent ? bytes.size() : 0;
     if (!sent || last) {
       return sent;

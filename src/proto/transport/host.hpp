@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -19,6 +20,7 @@
 #include "proto/transport/rails.hpp"
 #include "proto/transport/reassembly.hpp"
 #include "proto/transport/scheduler.hpp"
+#include "proto/transport/sealer.hpp"
 #include "proto/transport/send_window.hpp"
 #include "proto/wire/frame.hpp"
 #include "proto/wire/greeting.hpp"
@@ -83,6 +85,10 @@ struct Options {
   std::uint32_t features = wire::kAllFeatures;
   /// Where a connection's sequence numbers and counters start; at random by default.
   std::optional<std::uint32_t> first_number{};
+  /// Null without a secret. They outlive the worker.
+  const wire::RootKeys* keys = nullptr;
+  /// A key seals 2^this frames, which is RFC 9001's limit for much longer ones.
+  unsigned epoch_bits = 23;
 };
 
 struct RateControl {
@@ -99,6 +105,8 @@ struct Host {
   Listener& listener;
   Counters& counters;
   PeerTable& peers;
+  /// Null without a secret.
+  std::unique_ptr<Sealer> sealer;
   Options options;
   /// Tells this worker from others that have had its address. Not 0.
   std::uint32_t instance;
@@ -115,7 +123,7 @@ struct Host {
         .lowest_version = options.lowest_version,
         .highest_version = options.highest_version,
         .link_flags = options.link.needs_single_frames ? wire::kNeedsSingleFrames : std::uint8_t{0},
-        .features = options.features,
+        .features = options.features | (options.keys != nullptr ? wire::kFeatureSecret : 0),
         .max_frame = options.link.max_frame,
         .window_frames = static_cast<std::uint16_t>(options.settings.window_frames),
         .queue_frames = options.link.queue_frames,
@@ -136,17 +144,46 @@ struct Host {
     return true;
   }
 
-  [[gnu::always_inline]] bool send_copy(const Route& route, const wire::Header& header,
+  /// The same for a frame of an established connection, which is sealed if there is a secret.
+  [[gnu::always_inline]] bool send_on(Slot slot, const Route& route, const wire::Header& header,
+                                      mem::Bytes first = {}, mem::Bytes second = {}) {
+    return sealer == nullptr ? send(route, header, first, second)
+                             : send_sealed(slot, route, header, first, second);
+  }
+  bool send_sealed(Slot slot, const Route& route, wire::Header header, mem::Bytes first,
+                   mem::Bytes second);
+
+  template <bool kMaySeal>
+  [[gnu::always_inline]] bool send_copy(Slot slot, const Route& route, const wire::Header& header,
                                         SendFrame& frame) {
-    const bool sent = send(route, header, {frame.own(), frame.own_size}, frame.borrowed);
+    const mem::Bytes own(frame.own(), frame.own_size);
+    const bool sent = kMaySeal ? send_on(slot, route, header, own, frame.borrowed)
+                               : send(route, header, own, frame.borrowed);
     counters.bytes_copied += sent ? frame.own_size + frame.borrowed.size() : 0;
     return sent;
   }
   /// Leaves the borrowed bytes where they are. False if they have to be copied.
   bool send_attached(const Route& route, const wire::Header& header, SendFrame& frame);
   /// Sends a frame's body in pieces, each with the next `counter`.
-  bool send_pieces(const Route& route, wire::Header header, SendFrame& frame,
+  bool send_pieces(Slot slot, const Route& route, wire::Header header, SendFrame& frame,
                    std::uint32_t& counter);
+
+  // Greetings and resets, in host_control.cpp.
+
+  /// Used only with a secret.
+  struct Nonces {
+    /// Zero in a challenge or a refusal.
+    wire::Nonce own{};
+    /// That of the hello which the greeting answers, or zero.
+    wire::Nonce answered{};
+  };
+  bool send_greeting(const Route& route, wire::Header header, const wire::Greeting& greeting,
+                     mem::Bytes rails, const Nonces& nonces);
+  /// Whether its sender has the same secret as this worker, or like it has none.
+  [[nodiscard]] bool is_authentic(const wire::Frame& frame, const wire::Offer& offer,
+                                  const wire::Nonce& answered) const;
+  bool send_reset(const Route& route, wire::Header header);
+  [[nodiscard]] bool is_authentic_reset(const wire::Frame& sealed, const Address& from) const;
 };
 
 }  // namespace tern::transport

@@ -1,21 +1,16 @@
 #include "proto/transport/rails.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
+
+#include "mempool/prefix.hpp"
 
 namespace tern::transport {
 namespace {
 
 // 0 if they cannot talk, and otherwise more for a longer common prefix.
 int nearness(const Address& a, const Address& b) {
-  if (a.is_ipv4() != b.is_ipv4()) {
-    return 0;
-  }
-  const auto [in_a, in_b] = std::ranges::mismatch(a.ip, b.ip);
-  const int whole_bytes = static_cast<int>(in_a - a.ip.begin());
-  return 1 + (8 * whole_bytes) +
-         (in_a != a.ip.end() ? std::countl_zero(static_cast<std::uint8_t>(*in_a ^ *in_b)) : 0);
+  return a.is_ipv4() == b.is_ipv4() ? 1 + common_prefix(a, b) : 0;
 }
 
 }  // namespace

@@ -3,18 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <optional>
 
 namespace tern::transport {
 namespace {
 
 using wire::FrameType;
-
-bool has_usable_limits(const wire::Greeting& greeting) {
-  return greeting.connection != 0 && greeting.max_frame >= wire::kSmallestMaxFrame &&
-         greeting.queue_frames != 0 && greeting.window_frames != 0 &&
-         greeting.window_frames <= wire::kLargestWindow;
-}
 
 std::string describe_versions(std::uint8_t lowest, std::uint8_t highest) {
   return lowest == highest ? fmt::format("version {}", lowest)
@@ -31,6 +27,10 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
           listener,
           counters,
           peers_,
+          options.keys != nullptr
+              ? std::make_unique<Sealer>(*options.keys, options.settings.max_peers,
+                                         options.epoch_bits, counters)
+              : nullptr,
           options,
           static_cast<std::uint32_t>(random.next()) | 1U,
           {SendFrame::block_bytes(options.link.max_frame),
@@ -47,7 +47,7 @@ Transport::Transport(const Options& options, Scheduler& scheduler, Random& rando
 Transport::~Transport() {
   recall_attachments();
   for (Connection& connection : connections_) {
-    connection.leave_scheduler();
+    connection.let_go();
   }
 }
 
@@ -98,6 +98,10 @@ Connection* Transport::connect(const Address& address, std::uint8_t rail) {
   Connection& connection = connections_[*slot];
   if (connection.state() == Connection::State::idle) {
     const std::uint64_t secret = std::max<std::uint64_t>(random_.next() >> PeerTable::kSlotBits, 1);
+    if (host_.sealer != nullptr) {
+      host_.sealer->begin(*slot,
+                          std::bit_cast<wire::Nonce>(std::array{random_.next(), random_.next()}));
+    }
     connection.open(
         address, rail, secret << PeerTable::kSlotBits | *slot,
         host_.options.first_number.value_or(static_cast<std::uint32_t>(random_.next())));
@@ -108,12 +112,58 @@ Connection* Transport::connect(const Address& address, std::uint8_t rail) {
 void Transport::handle(const Incoming& datagram) {
   Counters& counters = host_.counters;
   ++counters.frames_received;
+  if (host_.sealer != nullptr) [[unlikely]] {
+    handle_with_secret(datagram);
+    return;
+  }
   wire::Frame frame;
   const wire::Verdict verdict = wire::decode(datagram.frame, frame);
   if (verdict != wire::Verdict::sound) [[unlikely]] {
     ++(verdict == wire::Verdict::bad_crc ? counters.dropped_bad_crc : counters.dropped_malformed);
     return;
   }
+  dispatch(frame, datagram);
+}
+
+// Passes on only handshakes, what has proved authentic, and what no open connection claims.
+[[gnu::noinline]] void Transport::handle_with_secret(const Incoming& datagram) {
+  wire::Frame frame;
+  const wire::Header& header = frame.header;
+  const bool is_sealed =
+      wire::read_header(datagram.frame, wire::kFrameOverhead + wire::kSealingCost, frame.header) &&
+      (header.flags & wire::kSealed) != 0 && !wire::is_handshake(header.type);
+  if (!is_sealed) [[unlikely]] {
+    if (wire::decode(datagram.frame, frame) == wire::Verdict::sound &&
+        wire::is_handshake(header.type)) {
+      handle_handshake(frame, datagram);
+    } else {
+      ++host_.counters.dropped_unauthentic;
+    }
+    return;
+  }
+  frame.body = datagram.frame.first(header.length).subspan(sizeof header);
+  Connection* named = find_by_label(header.connection);
+  if (header.type == FrameType::reset) [[unlikely]] {
+    if (host_.is_authentic_reset(frame, datagram.from)) {
+      handle_reset(header, datagram.from);
+    } else {
+      ++host_.counters.dropped_unauthentic;
+    }
+  } else if (named == nullptr || named->state() == Connection::State::connecting) [[unlikely]] {
+    handle_unclaimed(header, datagram);
+  } else {
+    const bool was_awake = host_.sealer->is_awake(named->slot());
+    if (host_.sealer->unseal(named->slot(), frame)) [[likely]] {
+      dispatch(frame, datagram);
+    }
+    if (!was_awake) [[unlikely]] {
+      named->watch_keys();
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void Transport::dispatch(const wire::Frame& frame,
+                                                       const Incoming& datagram) {
   Connection* connection = find_by_label(frame.header.connection);
   if (connection != nullptr && connection->state() != Connection::State::connecting &&
       frame.header.length <= options().link.max_frame &&
@@ -125,15 +175,16 @@ void Transport::handle(const Incoming& datagram) {
     }
     connection->handle_frame(frame, datagram.from);
   } else {
-    handle_irregular(frame, datagram.from);
+    handle_irregular(frame, datagram);
   }
 }
 
-[[gnu::noinline]] void Transport::handle_irregular(const wire::Frame& frame, const Address& from) {
+[[gnu::noinline]] void Transport::handle_irregular(const wire::Frame& frame,
+                                                   const Incoming& datagram) {
   const wire::Header& header = frame.header;
   Counters& counters = host_.counters;
   if (wire::is_handshake(header.type)) {
-    handle_handshake(frame, from);
+    handle_handshake(frame, datagram);
     return;
   }
   const Connection* named = find_by_label(header.connection);
@@ -147,17 +198,22 @@ void Transport::handle(const Incoming& datagram) {
              header.length > options().link.max_frame) {
     ++counters.dropped_malformed;
   } else if (header.type == FrameType::reset) {
-    handle_reset(header, from);
+    handle_reset(header, datagram.from);
   } else {
-    ++counters.dropped_no_connection;
-    // A frame for a connection that is still opening has only overtaken its welcome.
-    if (named == nullptr) {
-      host_.send(route_back(from), {.version = header.version,
-                                    .type = FrameType::reset,
-                                    .connection = header.connection,
-                                    .sequence = header.sequence,
-                                    .ack = host_.instance});
-    }
+    handle_unclaimed(header, datagram);
+  }
+}
+
+void Transport::handle_unclaimed(const wire::Header& header, const Incoming& datagram) {
+  ++host_.counters.dropped_no_connection;
+  // A frame for a connection that is still opening has only overtaken its welcome.
+  if (find_by_label(header.connection) == nullptr) {
+    answer_stranger(datagram, [&](const Route& back) {
+      return host_.send_reset(back, {.version = header.version,
+                                     .connection = header.connection,
+                                     .sequence = header.sequence,
+                                     .ack = host_.instance});
+    });
   }
 }
 
@@ -178,98 +234,6 @@ void Transport::handle_reset(const wire::Header& header, const Address& from) {
   ++host_.counters.dropped_no_connection;
 }
 
-bool Transport::shares_version(const wire::Greeting& greeting) const {
-  return std::max(greeting.lowest_version, host_.options.lowest_version) <=
-         std::min(greeting.highest_version, host_.options.highest_version);
-}
-
-void Transport::handle_handshake(const wire::Frame& frame, const Address& from) {
-  const std::optional<wire::Offer> offer = wire::read_offer(frame.body);
-  if (!offer) {
-    ++host_.counters.dropped_malformed;
-    return;
-  }
-  const wire::Greeting& greeting = offer->greeting;
-  if (frame.header.type == FrameType::hello) {
-    handle_hello(frame.header, *offer, from);
-    return;
-  }
-  Connection* connection = find_by_id(frame.header.connection);
-  if (connection == nullptr) {
-    ++host_.counters.dropped_no_connection;
-  } else if (connection->state() != Connection::State::connecting) {
-    ++host_.counters.dropped_duplicate;
-  } else if (frame.header.type == FrameType::challenge) {
-    connection->handle_challenge(frame.header, greeting);
-  } else if (frame.header.type == FrameType::refuse) {
-    connection->handle_refusal(greeting);
-  } else if (shares_version(greeting) && has_usable_limits(greeting)) {
-    connection->establish(frame.header, *offer);
-  } else {
-    ++host_.counters.dropped_malformed;
-  }
-}
-
-void Transport::handle_hello(const wire::Header& header, const wire::Offer& offer,
-                             const Address& from) {
-  const wire::Greeting& greeting = offer.greeting;
-  if (!shares_version(greeting)) {
-    ++host_.counters.dropped_bad_version;
-    answer_hello(header, greeting, from, wire::Refusal::version);
-    return;
-  }
-  if (!has_usable_limits(greeting)) {
-    ++host_.counters.dropped_malformed;
-    return;
-  }
-  Connection* connection = find_by_address(from);
-  const bool opening =
-      connection != nullptr && connection->state() == Connection::State::connecting;
-  if (connection != nullptr && !opening &&
-      connection->identity().remote_id == greeting.connection) {
-    connection->send_welcome();
-    return;
-  }
-  if (greeting.cookie != peers_.cookie(from, greeting.connection)) {
-    answer_hello(header, greeting, from, wire::Refusal::none);
-    return;
-  }
-  if (connection != nullptr && !opening && connection->rail() != host_.scheduler.arrival_rail()) {
-    // It may only be calling another of our addresses. If it has started over, this draws a reset.
-    ++host_.counters.dropped_duplicate;
-    connection->probe();
-    return;
-  }
-  if (!opening) {
-    // A fresh hello with another id: the peer has started over.
-    if (connection != nullptr) {
-      connection->end(Status::peer_reset);
-    }
-    connection = accepting_ ? connect(from, host_.scheduler.arrival_rail()) : nullptr;
-  }
-  if (connection == nullptr) {
-    answer_hello(header, greeting, from, wire::Refusal::no_room);
-    return;
-  }
-  connection->establish(header, offer);
-  connection->send_welcome();
-}
-
-// A challenge or a refusal. It needs no state, and is no larger than the hello.
-void Transport::answer_hello(const wire::Header& hello, const wire::Greeting& theirs,
-                             const Address& from, wire::Refusal refusal) {
-  const bool challenge = refusal == wire::Refusal::none;
-  wire::Greeting ours = host_.greeting();
-  ours.refusal = refusal;
-  ours.cookie = challenge ? peers_.cookie(from, theirs.connection) : 0;
-  host_.send(route_back(from),
-             {.version = host_.options.highest_version,
-              .type = challenge ? FrameType::challenge : FrameType::refuse,
-              .connection = theirs.connection,
-              .echo = hello.counter},
-             mem::bytes_of(ours));
-}
-
 std::string Transport::explain(Status status, Peer peer) const {
   if (peers_.status(peer) == Status::invalid_peer) {
     return std::string(to_string(status));
@@ -282,6 +246,10 @@ std::string Transport::explain(Status status, Peer peer) const {
     text += fmt::format(" (it speaks {}, this worker {})",
                         describe_versions(theirs.lowest_version, theirs.highest_version),
                         describe_versions(options().lowest_version, options().highest_version));
+  } else if (status == Status::secret_mismatch) {
+    text += !connection.has(wire::kFeatureSecret) ? " (it has none)"
+            : host_.sealer != nullptr             ? " (it has another)"
+                                                  : " (this worker has none)";
   } else if (status == Status::peer_unreachable && connection.state() == Connection::State::idle) {
     const std::chrono::duration<double> silence = host_.scheduler.now() - connection.last_heard();
     text += theirs.remote_id != 0 ? fmt::format(" (last heard {:.1f} s ago)", silence.count())

@@ -43,7 +43,7 @@ class Transport {
   [[nodiscard]] const Options& options() const { return host_.options; }
   [[nodiscard]] std::size_t buffers_in_use() const {
     return host_.send_frames.in_use() + host_.bitmaps.in_use() + host_.path_sets.in_use() +
-           host_.controls.in_use();
+           host_.controls.in_use() + (host_.sealer != nullptr ? host_.sealer->awake() : 0);
   }
 
  private:
@@ -51,14 +51,29 @@ class Transport {
   [[nodiscard]] Connection* find_by_id(std::uint64_t id) const;
   [[nodiscard]] Connection* find_by_label(std::uint64_t label) const;
   [[nodiscard]] Connection* find_by_address(const Address& address) const;
-  void handle_irregular(const wire::Frame& frame, const Address& from);
-  void handle_handshake(const wire::Frame& frame, const Address& from);
-  void handle_hello(const wire::Header& header, const wire::Offer& offer, const Address& from);
+  void handle_with_secret(const Incoming& datagram);
+  void dispatch(const wire::Frame& frame, const Incoming& datagram);
+  void handle_irregular(const wire::Frame& frame, const Incoming& datagram);
+  void handle_unclaimed(const wire::Header& header, const Incoming& datagram);
   void handle_reset(const wire::Header& header, const Address& from);
-  [[nodiscard]] Route route_back(const Address& from) const {
-    return {.to = from, .from_port = options().port, .rail = host_.scheduler.arrival_rail()};
+
+  /// Calls `send(route)` for an address that may never answer. Such answers leave peers' control
+  /// frames their room in the batch.
+  template <class Send>
+  void answer_stranger(const Incoming& datagram, Send send) {
+    const std::uint8_t rail = host_.scheduler.arrival_rail();
+    TransmitBatch& batch = host_.scheduler.batch(rail);
+    if (batch.has_room_for_strangers() &&
+        send(Route{
+            .to = datagram.from, .from_port = options().port, .rail = rail, .to_stranger = true})) {
+      batch.frames().back().answer(datagram);
+    }
   }
-  void answer_hello(const wire::Header& hello, const wire::Greeting& theirs, const Address& from,
+
+  // In transport_handshake.cpp.
+  void handle_handshake(const wire::Frame& frame, const Incoming& datagram);
+  void handle_hello(const wire::Header& header, const wire::Offer& offer, const Incoming& datagram);
+  void answer_hello(const wire::Header& hello, const wire::Offer& theirs, const Incoming& datagram,
                     wire::Refusal refusal);
   [[nodiscard]] bool shares_version(const wire::Greeting& greeting) const;
 

@@ -52,6 +52,8 @@ inline constexpr std::uint8_t kAckRequested = 0x01;
 inline constexpr std::uint8_t kAckPartial = 0x02;
 /// A frame has arrived with an ECN mark since the last ack.
 inline constexpr std::uint8_t kMarked = 0x04;
+/// The frame ends in an authentication tag instead of a CRC.
+inline constexpr std::uint8_t kSealed = 0x08;
 /// The body is one piece of a data frame that the path can no longer carry whole.
 inline constexpr std::uint8_t kPiece = 0x20;
 /// The frame may have overtaken others, so its counter says nothing about them.
@@ -71,6 +73,8 @@ inline constexpr std::uint32_t kFeatureLatePaths = 0x10;
 /// A message may be pulled a stretch at a time.
 inline constexpr std::uint32_t kFeaturePartialPulls = 0x20;
 inline constexpr std::uint32_t kAllFeatures = 0x3f;
+/// Not a choice: the sender has a secret, and its greeting ends in a proof.
+inline constexpr std::uint32_t kFeatureSecret = 0x40;
 
 inline constexpr std::size_t kMaxPaths = 16;
 
@@ -108,6 +112,8 @@ static_assert(sizeof(Header) == 32);
 
 inline constexpr std::size_t kCrcBytes = 4;
 inline constexpr std::size_t kFrameOverhead = sizeof(Header) + kCrcBytes;
+/// How much longer a frame is once sealed. Every other size counts frames as they are unsealed.
+inline constexpr std::uint16_t kSealingCost = 16 - kCrcBytes;
 /// Every link carries frames of this size.
 inline constexpr std::size_t kSmallestMaxFrame = 1000;
 inline constexpr std::size_t kLargestFrame = 9000;
@@ -163,16 +169,23 @@ struct Frame {
   mem::Bytes body;
 };
 
+/// Fills in the header. False unless its length is at least `least`, and fits the datagram.
+[[gnu::always_inline]] inline bool read_header(mem::Bytes datagram, std::size_t least,
+                                               Header& header) {
+  if (datagram.size() < least) [[unlikely]] {
+    return false;
+  }
+  header = mem::load<Header>(datagram.data());
+  return header.length >= least && header.length <= datagram.size() &&
+         header.length <= kLargestFrame;
+}
+
 /// Checks a datagram's length and CRC, and fills `frame` if they are sound.
 inline Verdict decode(mem::Bytes datagram, Frame& frame) {
-  if (datagram.size() < kFrameOverhead) [[unlikely]] {
+  if (!read_header(datagram, kFrameOverhead, frame.header)) [[unlikely]] {
     return Verdict::malformed;
   }
-  frame.header = mem::load<Header>(datagram.data());
   const std::size_t length = frame.header.length;
-  if (length < kFrameOverhead || length > datagram.size() || length > kLargestFrame) [[unlikely]] {
-    return Verdict::malformed;
-  }
   const mem::Bytes covered = datagram.first(length - kCrcBytes);
   if (crc32c(covered) != mem::load<std::uint32_t>(&datagram[covered.size()])) [[unlikely]] {
     return Verdict::bad_crc;

@@ -9,6 +9,14 @@ std::optional<Offer> read_offer(mem::Bytes body) {
     return std::nullopt;
   }
   Offer offer{mem::load<Greeting>(body.data()), {}};
+  if ((offer.greeting.features & kFeatureSecret) != 0 &&
+      offer.greeting.refusal != Refusal::secret) {
+    if (body.size() < sizeof(Greeting) + sizeof(Proof)) {
+      return std::nullopt;
+    }
+    offer.proof = mem::load<Proof>(body.last(sizeof(Proof)).data());
+    body = body.first(body.size() - sizeof(Proof));
+  }
   // Without a feature that gives them meaning, the bytes after a greeting may be anything.
   mem::Bytes rest = (offer.greeting.features & kFeaturePaths) != 0 ? body.subspan(sizeof(Greeting))
                                                                    : mem::Bytes{};

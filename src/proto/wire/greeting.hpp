@@ -9,10 +9,11 @@
 
 #include "mempool/bytes.hpp"
 #include "mempool/datagram.hpp"
+#include "proto/wire/keys.hpp"
 
 namespace tern::wire {
 
-enum class Refusal : std::uint8_t { none = 0, version = 1, no_room = 2 };
+enum class Refusal : std::uint8_t { none = 0, version = 1, no_room = 2, secret = 3 };
 
 inline constexpr std::uint8_t kNeedsSingleFrames = 0x01;
 
@@ -42,6 +43,7 @@ struct ExtensionHeader {
 };
 
 inline constexpr std::uint8_t kRailsExtension = 1;
+inline constexpr std::uint8_t kProofExtension = 2;
 
 struct RailEntry {
   std::array<std::uint8_t, 16> ip{};
@@ -72,10 +74,18 @@ struct RailList {
 };
 static_assert(sizeof(RailList) == 2 + (18 * kMaxRails));
 
+/// The last extension from a worker that has a secret.
+struct Proof {
+  ExtensionHeader header{kProofExtension, sizeof(Nonce) + sizeof(AuthTag)};
+  Nonce nonce{};
+  AuthTag tag{};
+};
+
 /// A greeting with its extensions.
 struct Offer {
   Greeting greeting;
   RailList rails;
+  std::optional<Proof> proof{};
 };
 
 /// Nothing if the body is malformed.
