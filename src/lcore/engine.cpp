@@ -126,9 +126,11 @@ messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport:
   if (options.keys != nullptr) {
     options.link.max_frame -= wire::kSealingCost;
     if (options.link.max_frame < wire::kSmallestMaxFrame) {
+      throw Error(Status::invalid_argument, "a secret needs an MTU of 1040 or more");
+    }
+    if (!descriptions_.front().address.is_host()) {
       throw Error(Status::invalid_argument,
-                  fmt::format("a secret needs an MTU that is {} bytes larger",
-                              wire::kSmallestMaxFrame - options.link.max_frame));
+                  "a secret needs a link on one of this host's addresses, not on all of them");
     }
   }
   options.rails = descriptions_;

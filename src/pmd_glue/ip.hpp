@@ -52,6 +52,7 @@ std::string format_ip(const Address& address);
 struct KernelSubnet {
   /// As for Link::Shape.
   std::uint8_t bits = 0;
+  /// 0 also for one that looks no neighbours up, such as a tunnel.
   unsigned interface = 0;
 };
 KernelSubnet kernel_subnet(const Address& address);

@@ -23,7 +23,7 @@ struct NeighbourQuery {
 }  // namespace
 
 KernelNeighbours::KernelNeighbours(const Address& own) : own_(own), subnet_(kernel_subnet(own)) {
-  if (subnet_.bits != 0) {
+  if (subnet_.interface != 0) {
     route_.emplace(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE),
                    "open a netlink socket");
   }

@@ -54,6 +54,18 @@ TEST_P(Secrets, EveryByteOfABinaryKeyCounts) {
 
 INSTANTIATE_TEST_SUITE_P(, Secrets, every_variant(), name_of);
 
+TEST(SecretLinks, ThoseThatCannotCarryOneAreRefused) {
+  const auto error_on = [](const char* link) {
+    return error_from([&] {
+      Context context({.link = link, .secret = Secret(pattern(32, 1))});
+      const Worker worker(context, 0);
+    });
+  };
+  EXPECT_EQ(error_on("udp:127.0.0.1,mtu=1039"), "a secret needs an MTU of 1040 or more");
+  EXPECT_EQ(error_on("udp:127.0.0.1,mtu=1040"), "no error");
+  EXPECT_NE(error_on("udp:0.0.0.0").find("one of this host's addresses"), std::string::npos);
+}
+
 TEST(KeyFile, ABadOneIsRefusedWithoutBeingShown) {
   const std::string too_short = error_from([] { read_key_file("hunter2\n"); });
   EXPECT_NE(too_short.find("has 7 bytes, and needs 32 or more"), std::string::npos) << too_short;

@@ -64,6 +64,12 @@ def test_two_processes_find_each_other_over_verbs(start):
             server_args=engines)
 
 
+def test_verbs_carry_encrypted_frames(start, small_file):
+    key = small_file.with_name("key")
+    key.write_bytes(bytes(range(32)))
+    copy(start, VERBS, small_file, ["--key-file", key], ["--key-file", key])
+
+
 def test_the_memlock_limit_is_named(start):
     limited = ["prlimit", "--memlock=65536", "setpriv", "--bounding-set=-ipc_lock"]
     listener = listen(start, End(VERBS[0].link, prefix=limited))

@@ -1,14 +1,16 @@
-"""stranger.py flood|lie ADDRESS ...: attacks a worker from a test's own network namespace."""
+"""stranger.py ATTACK ADDRESS: attacks a worker from a test's own network namespace."""
 
 import itertools
-import json
 import signal
 import socket
 import struct
 import sys
 import time
 
-DATA, ACK, CLOSE, HELLO, WELCOME = 1, 2, 3, 16, 18
+DATA, ACK, CLOSE, RESET, HELLO, CHALLENGE, WELCOME = 1, 2, 3, 4, 16, 17, 18
+MESSAGE, TAGGED, PULL, FRAGMENT = 1, 2, 12, 13
+# What `tern-perf serve` always has a receive for.
+REQUEST_TAG = 0x9e2f0001
 HEADER = struct.Struct("<BBBBHHQIIII")
 GREETING = struct.Struct("<BBBBIQQHHHH")
 OWN_ID = 1
@@ -23,8 +25,9 @@ def crc32c(data):
     return crc ^ 0xffffffff
 
 
-def frame(kind, body=b"", connection=0, ack=0, echo=0):
-    start = HEADER.pack(1, kind, 0, 0, HEADER.size + len(body) + 4, 0, connection, 0, ack, 1, echo)
+def frame(kind, body=b"", connection=0, sequence=0, ack=0, echo=0):
+    start = HEADER.pack(1, kind, 0, 0, HEADER.size + len(body) + 4, 0, connection, sequence,
+                        ack % 2**32, 1 + sequence, echo)
     return start + body + struct.pack("<I", crc32c(start + body))
 
 
@@ -49,26 +52,61 @@ def flood(worker):
                 print(f"sent {count}", file=sys.stderr, flush=True)
 
 
-def lie(worker):
-    """Connects and closes under a wrong id, then acks what was never sent. Prints the answers."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
-        udp.settimeout(60)
-        udp.connect(worker)
+def record(kind, word, body, flags=0):
+    return struct.pack("<BBHI", kind, flags, 8 + len(body), word) + body
 
-        def ask(question, kinds):
-            udp.send(question)
-            while (answer := udp.recv(9000))[1] not in kinds:
-                pass
-            return HEADER.unpack_from(answer), answer[HEADER.size:-4]
 
-        _, challenge = ask(hello(), [HELLO + 1])
-        header, welcome = ask(hello(GREETING.unpack_from(challenge)[6]), [WELCOME])
-        label, first, counter = GREETING.unpack_from(welcome)[5], header[7], header[9]
-        reset, _ = ask(frame(CLOSE, b"\0", label ^ 1 << 50, first, counter), [CLOSE + 1])
-        _, reason = ask(frame(ACK, b"", label, (first + 1000) % 2**32, counter), [CLOSE])
-        print(json.dumps({"reset_was_for_the_connection": reset[6] == label, "reason": reason[0]}))
+class Liar:
+    """Connects properly, and then breaks a rule."""
+
+    def __init__(self, worker):
+        self.udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.udp.settimeout(60)
+        self.udp.connect(worker)
+        self.udp.send(hello())
+        self.udp.send(hello(GREETING.unpack_from(self.wait(CHALLENGE)[1])[6]))
+        header, welcome = self.wait(WELCOME)
+        self.label, self.ack, self.echo = GREETING.unpack_from(welcome)[5], header[7], header[9]
+        self.sequence = itertools.count()
+
+    def wait(self, kind):
+        while (answer := self.udp.recv(9000))[1] != kind:
+            pass
+        return HEADER.unpack_from(answer), answer[HEADER.size:-4]
+
+    def send(self, kind, body=b""):
+        sequence = next(self.sequence) if kind == DATA else 0
+        self.udp.send(frame(kind, body, self.label, sequence, self.ack, self.echo))
+
+    def send_fragments(self, *pieces):
+        self.send(DATA, record(TAGGED, 0, struct.pack("<4Q", REQUEST_TAG, 0, 1, 16), flags=1))
+        while (records := self.wait(DATA)[1])[0] != PULL:
+            pass
+        for offset, size in pieces:
+            body = records[16:24] + struct.pack("<Q", offset) + bytes(size)
+            self.send(DATA, record(FRAGMENT, 0, body))
+
+    def false_ack(self):
+        self.udp.send(frame(CLOSE, b"\0", self.label ^ 1 << 50, 0, self.ack, self.echo))
+        assert self.wait(RESET)[0][6] != self.label
+        self.ack += 1000
+        self.send(ACK)
+
+    def overlap(self):
+        self.send_fragments((0, 8), (4, 8))
+
+    def overlong(self):
+        self.send_fragments((9, 8))
+
+    def no_credit(self):
+        for order in range(100):
+            self.send(DATA, record(MESSAGE, order, bytes(1400)))
 
 
 if __name__ == "__main__":
     host, port = sys.argv[2].split(":")
-    {"flood": flood, "lie": lie}[sys.argv[1]]((host, int(port)))
+    if sys.argv[1] == "flood":
+        flood((host, int(port)))
+    liar = Liar((host, int(port)))
+    getattr(liar, sys.argv[1])()
+    print("closed with reason", liar.wait(CLOSE)[1][0])

@@ -1,6 +1,5 @@
 """Secrets and strangers, with real processes."""
 
-import json
 import random
 import re
 import struct
@@ -9,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import FAULTS, Capture, End, copy, listen, send
+from conftest import FAULTS, Capture, End, copy, listen, measure, send
 
 STRANGER = [sys.executable, Path(__file__).with_name("stranger.py")]
 
@@ -25,8 +24,16 @@ def test_an_encrypted_file_crosses_a_bad_network_intact(start, ends, real_file):
     copy(start, ends, real_file, [*key, "--faults", FAULTS + "1"], [*key, "--faults", FAULTS + "2"])
 
 
+def test_many_encrypted_peers_share_engines_and_rails(start, scratch):
+    args = [*key_option(scratch, 1), "--set", "engines=2"]
+    rails = End("udp:127.0.0.1;udp:127.0.1.1"), End("udp:127.0.0.2;udp:127.0.1.2")
+    report = measure(start, rails, "bw", "--peers", "4", "--seconds", "0.3", *args,
+                     server_args=args)
+    assert report["counters"]["paths_up"] > 0 == report["counters"]["dropped_unauthentic"]
+
+
 @pytest.mark.parametrize("listeners, senders, cause", [
-    (1, 2, "it has another"), (None, 1, "it has none"), (1, None, "this worker has none")])
+    (1, 2, "it has another.*"), (None, 1, "it has none"), (1, None, "this worker has none")])
 def test_a_wrong_or_missing_secret_is_named(start, scratch, listeners, senders, cause):
     listener = listen(start, End(), *(key_option(scratch, listeners) if listeners else []))
     sender = send(start, listener, End(), *(key_option(scratch, senders) if senders else []))
@@ -69,27 +76,23 @@ def test_a_capture_in_the_clear_has_no_pointer(start, veth, af_packet, scratch):
 
 @pytest.fixture(params=["kernel", "dpdk"])
 def victim(request, start, veth):
-    """A listener, and a kernel's end of its link, on which the stranger lives too."""
+    """A server, and a check that it serves a client from the host where the stranger lives too."""
     veth[0].run("sysctl net.ipv6.conf.wire.disable_ipv6=1")
-    listener = listen(start, getattr(veth[0], request.param)("198.18.0.1/16"))
-    return listener, veth[1].kernel("198.18.0.2/16")
-
-
-def expect_service(start, listener, end):
-    sender = send(start, listener, end, stdin=subprocess.PIPE)
-    sender.popen.stdin.write(b"still here" * 5000)
-    sender.finish()
-    assert listener.finish() == b"still here" * 5000
+    end = getattr(veth[0], request.param)("198.18.0.1/16")
+    server = start(end.command("tern-perf", "serve", "--once", "--set", "eager_budget=64K"))
+    client = veth[1].kernel("198.18.0.2/16").command(
+        "tern-perf", "bw", "--verify", "--seconds", "0.1", "--peer", server.address())
+    return server, lambda: (start(client).finish(), server.finish())
 
 
 def test_a_flood_costs_no_memory_draws_no_more_and_locks_nobody_out(start, veth, victim):
-    listener, end = victim
+    server, expect_service = victim
 
     def resident_kib():
-        status = Path(f"/proc/{listener.popen.pid}/status").read_text()
+        status = Path(f"/proc/{server.popen.pid}/status").read_text()
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
-    flood = start([*veth[1].inside, *STRANGER, "flood", listener.address()])
+    flood = start([*veth[1].inside, *STRANGER, "flood", server.address()])
     flood.said("^sent 20000$")
     before = resident_kib()
     flood.said("^sent 50000$")
@@ -97,13 +100,14 @@ def test_a_flood_costs_no_memory_draws_no_more_and_locks_nobody_out(start, veth,
     drawn, sent = (int(veth[1].run(f"cat /sys/class/net/wire/statistics/{way}_bytes"))
                    for way in ("rx", "tx"))
     assert 0 < drawn <= sent + 1000
-    expect_service(start, listener, end)
+    expect_service()
     flood.popen.terminate()
     flood.finish()
 
 
 def test_a_wrong_id_does_nothing_and_a_liar_loses_only_its_connection(start, veth, victim):
-    listener, end = victim
-    liar = start([*veth[1].inside, *STRANGER, "lie", listener.address()])
-    assert json.loads(liar.finish()) == {"reset_was_for_the_connection": False, "reason": 1}
-    expect_service(start, listener, end)
+    server, expect_service = victim
+    for attack in ("false_ack", "overlap", "overlong", "no_credit"):
+        liar = start([*veth[1].inside, *STRANGER, attack, server.address()])
+        assert liar.finish() == b"closed with reason 1\n"
+    expect_service()

@@ -90,7 +90,7 @@ class SimSecret : public Pair {
 
 TEST_F(SimSecret, AWrongOrMissingSecretIsNamedAndNoDataIsSent) {
   const std::vector<std::tuple<const wire::RootKeys*, const wire::RootKeys*, std::string>> cases{
-      {keys_of_secret(), keys_of_secret(true), "(it has another)"},
+      {keys_of_secret(), keys_of_secret(true), "(it has another, or a NAT is in between)"},
       {keys_of_secret(), nullptr, "(it has none)"},
       {nullptr, keys_of_secret(), "(this worker has none)"}};
   for (const auto& [callers, callees, cause] : cases) {
@@ -116,6 +116,30 @@ TEST_F(SimSecret, TakingTheSecretOutOfAHandshakeOpensNothing) {
     EXPECT_EQ(await(a, send(a, b, 8), 1s).status, Status::secret_mismatch);
     EXPECT_EQ(a.counters().connections_opened + b.counters().connections_opened, 0U);
   }
+}
+
+TEST_F(SimSecret, AnEchoIsNoPeer) {
+  world.network.tap = [](Packet& packet) { return std::swap(packet.from, packet.to), true; };
+  EXPECT_EQ(await(a, send(a, b, 8), 1s).status, Status::secret_mismatch);
+  EXPECT_EQ(a.counters().connections_opened, 0U);
+}
+
+TEST_F(SimSecret, ARelayCannotPassOneWorkerOffAsAnother) {
+  Node& c = world.add_node(with_keys(keys_of_secret()));
+  transfer(c, b, 8);
+  const auto exchange = [](const Node& one, const Node& other) {
+    return [one = one.address(), other = other.address()](Packet& packet) {
+      packet.from = packet.from == one ? other : packet.from == other ? one : packet.from;
+      packet.to = packet.to == one ? other : packet.to == other ? one : packet.to;
+      return true;
+    };
+  };
+  for (const Node* replaced : {&a, &b}) {
+    world.network.tap = exchange(*replaced, c);
+    EXPECT_EQ(await(a, send(a, b, 8), 1s).status, Status::secret_mismatch);
+  }
+  EXPECT_EQ(b.counters().connections_opened + c.counters().connections_opened, 2U);
+  EXPECT_EQ(b.counters().connections_ended + c.counters().connections_ended, 0U);
 }
 
 TEST_F(SimSecret, AForgedRefusalDoesNotStopAHandshake) {

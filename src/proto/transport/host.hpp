@@ -170,6 +170,9 @@ struct Host {
 
   // Greetings and resets, in host_control.cpp.
 
+  [[nodiscard]] Address address_on(std::uint8_t rail) const {
+    return {options.rails[rail].address.ip, options.port};
+  }
   /// Used only with a secret.
   struct Nonces {
     /// Zero in a challenge or a refusal.
@@ -180,8 +183,8 @@ struct Host {
   bool send_greeting(const Route& route, wire::Header header, const wire::Greeting& greeting,
                      mem::Bytes rails, const Nonces& nonces);
   /// Whether its sender has the same secret as this worker, or like it has none.
-  [[nodiscard]] bool is_authentic(const wire::Frame& frame, const wire::Offer& offer,
-                                  const wire::Nonce& answered) const;
+  [[nodiscard]] bool is_authentic(const wire::Frame& frame, const Address& from,
+                                  const wire::Offer& offer, const wire::Nonce& answered) const;
   bool send_reset(const Route& route, wire::Header header);
   [[nodiscard]] bool is_authentic_reset(const wire::Frame& sealed, const Address& from) const;
 };

@@ -6,15 +6,12 @@
 namespace tern::transport {
 namespace {
 
-wire::AuthTag sign_greeting(const wire::RootKeys& keys, const wire::Header& header,
-                            mem::Bytes before_tag, const wire::Nonce& answered) {
-  return keys.sign({mem::bytes_of(header), before_tag, answered});
-}
-
-// With the address, no other worker that has the secret can be made to reset a connection.
-wire::AuthTag sign_reset(const wire::RootKeys& keys, const wire::Header& header,
-                         const Address& sender) {
-  return keys.sign({mem::bytes_of(header), mem::bytes_of(sender.ip), mem::bytes_of(sender.port)});
+// With both addresses, a frame cannot be reflected, or passed off as another worker's.
+wire::AuthTag sign(const wire::RootKeys& keys, const Address& from, const Address& to,
+                   const wire::Header& header, mem::Bytes before_tag = {},
+                   const wire::Nonce& answered = {}) {
+  return keys.sign({mem::bytes_of(from.ip), mem::bytes_of(from.port), mem::bytes_of(to.ip),
+                    mem::bytes_of(to.port), mem::bytes_of(header), before_tag, answered});
 }
 
 }  // namespace
@@ -31,17 +28,19 @@ bool Host::send_greeting(const Route& route, wire::Header header, const wire::Gr
   mem::store(&body[size - sizeof(wire::Proof)], wire::Proof{.nonce = nonces.own});
   header.length = static_cast<std::uint16_t>(wire::kFrameOverhead + size);
   const mem::Bytes before_tag = std::span(body).first(size - sizeof(wire::AuthTag));
-  const wire::AuthTag tag = sign_greeting(*options.keys, header, before_tag, nonces.answered);
+  const wire::AuthTag tag =
+      sign(*options.keys, address_on(route.rail), route.to, header, before_tag, nonces.answered);
   return send(route, header, before_tag, tag);
 }
 
-bool Host::is_authentic(const wire::Frame& frame, const wire::Offer& offer,
+bool Host::is_authentic(const wire::Frame& frame, const Address& from, const wire::Offer& offer,
                         const wire::Nonce& answered) const {
   if (options.keys == nullptr || !offer.proof) {
     return options.keys == nullptr && !offer.proof;
   }
   const mem::Bytes before_tag = frame.body.first(frame.body.size() - sizeof(wire::AuthTag));
-  return wire::tags_match(sign_greeting(*options.keys, frame.header, before_tag, answered),
+  return wire::tags_match(sign(*options.keys, from, address_on(scheduler.arrival_rail()),
+                               frame.header, before_tag, answered),
                           offer.proof->tag.data());
 }
 
@@ -54,9 +53,9 @@ bool Host::send_reset(const Route& route, wire::Header header) {
   header.length = wire::kFrameOverhead + wire::kSealingCost;
   std::byte* out = scheduler.batch(route.rail).add(route, header.length);
   if (out != nullptr) {
-    const Address own{options.rails[route.rail].address.ip, route.from_port};
     mem::store(out, header);
-    mem::store(out + sizeof header, sign_reset(*options.keys, header, own));
+    mem::store(out + sizeof header,
+               sign(*options.keys, {address_on(route.rail).ip, route.from_port}, route.to, header));
     ++counters.frames_sent;
   }
   return out != nullptr;
@@ -64,7 +63,9 @@ bool Host::send_reset(const Route& route, wire::Header header) {
 
 bool Host::is_authentic_reset(const wire::Frame& sealed, const Address& from) const {
   return sealed.body.size() == sizeof(wire::AuthTag) &&
-         wire::tags_match(sign_reset(*options.keys, sealed.header, from), sealed.body.data());
+         wire::tags_match(
+             sign(*options.keys, from, address_on(scheduler.arrival_rail()), sealed.header),
+             sealed.body.data());
 }
 
 }  // namespace tern::transport

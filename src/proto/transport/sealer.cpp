@@ -25,6 +25,7 @@ void Sealer::begin(std::uint32_t slot, const wire::Nonce& own) {
 
 void Sealer::agree(std::uint32_t slot, const wire::Nonce& theirs, std::uint32_t first_sent,
                    std::uint32_t first_received) {
+  sleep(slot);
   Session& session = sessions_[slot];
   session.theirs = theirs;
   session.sent = {0, 0, keys_.frame_key(session.own, theirs, 0), first_sent};

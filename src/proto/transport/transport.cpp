@@ -248,7 +248,7 @@ std::string Transport::explain(Status status, Peer peer) const {
                         describe_versions(options().lowest_version, options().highest_version));
   } else if (status == Status::secret_mismatch) {
     text += !connection.has(wire::kFeatureSecret) ? " (it has none)"
-            : host_.sealer != nullptr             ? " (it has another)"
+            : host_.sealer != nullptr             ? " (it has another, or a NAT is in between)"
                                                   : " (this worker has none)";
   } else if (status == Status::peer_unreachable && connection.state() == Connection::State::idle) {
     const std::chrono::duration<double> silence = host_.scheduler.now() - connection.last_heard();

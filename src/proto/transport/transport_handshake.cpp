@@ -30,7 +30,7 @@ void Transport::handle_handshake(const wire::Frame& frame, const Incoming& datag
   }
   const wire::Greeting& greeting = offer->greeting;
   if (frame.header.type == FrameType::hello) {
-    if (host_.is_authentic(frame, *offer, {})) {
+    if (host_.is_authentic(frame, datagram.from, *offer, {})) {
       handle_hello(frame.header, *offer, datagram);
     } else {
       ++host_.counters.dropped_unauthentic;
@@ -44,7 +44,8 @@ void Transport::handle_handshake(const wire::Frame& frame, const Incoming& datag
   } else if (connection->state() != Connection::State::connecting) {
     ++host_.counters.dropped_duplicate;
   } else if (host_.sealer != nullptr &&
-             !host_.is_authentic(frame, *offer, host_.sealer->own_nonce(connection->slot()))) {
+             !host_.is_authentic(frame, datagram.from, *offer,
+                                 host_.sealer->own_nonce(connection->slot()))) {
     ++host_.counters.dropped_unauthentic;
     connection->doubt(greeting);
   } else if (frame.header.type == FrameType::challenge) {
@@ -117,7 +118,7 @@ void Transport::answer_hello(const wire::Header& hello, const wire::Offer& their
                             .connection = theirs.greeting.connection,
                             .echo = hello.counter};
   answer_stranger(datagram, [&](const Route& back) {
-    // Nothing is signed for one who has not shown the secret.
+    // A signature would make it longer than a hello that has none.
     return refusal == wire::Refusal::secret || !theirs.proof
                ? host_.send(back, header, mem::bytes_of(ours))
                : host_.send_greeting(back, header, ours, {}, {.answered = theirs.proof->nonce});
