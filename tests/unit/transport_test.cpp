@@ -2,6 +2,7 @@
 #include <array>
 #include <set>
 
+#include "proto/transport/congestion.hpp"
 #include "proto/transport/receive_window.hpp"
 #include "proto/transport/send_window.hpp"
 #include "proto/transport/timer_heap.hpp"
@@ -140,6 +141,27 @@ TEST(TimerHeap, AlwaysYieldsTheEarliest) {
       }
     }
   });
+}
+
+TEST(Congestion, AFlowThatKeepsBeingCutForLossPausesEverLessOften) {
+  using std::chrono::microseconds;
+  Congestion congestion(1024, microseconds(500), 0);
+  std::uint32_t cuts = 0;
+  std::vector<std::uint32_t> pauses;
+  for (std::uint32_t round = 1; round < 600; ++round) {
+    const microseconds base(8000);
+    congestion.handle_ack({.round_trip = base + microseconds(400),
+                           .base = base,
+                           .echo = round,
+                           .frames_before = congestion.flight(),
+                           .frames_freed = congestion.flight()});
+    congestion.note_resend();
+    cuts += congestion.end_round(1024, round, round * base) == Congestion::Verdict::cut ? 1 : 0;
+    if (congestion.flight() == 1) {
+      pauses.push_back(cuts);
+    }
+  }
+  EXPECT_EQ(pauses, (std::vector<std::uint32_t>{4, 8, 16, 32, 64}));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "proto/transport/congestion.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -32,6 +33,9 @@ constexpr float kMostPacingGain = 0.1F;
 constexpr std::uint32_t kHeavyLoss = 16;
 // Pacing, too, can leave a window unfilled for a while.
 constexpr std::uint8_t kRoundsUnused = 8;
+constexpr std::uint8_t kFirstPause = 4;
+constexpr std::uint8_t kLastPause = 64;
+constexpr float kWindowWorthAPause = 8;
 constexpr std::uint8_t kRoundsToGrowFast = 3;
 constexpr std::uint8_t kRoundsToSearchAgain = 16;
 
@@ -153,6 +157,9 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
     held_down_ = true;
     met_queue_ |= for_queue < 1;
     cut_for_loss_ = for_queue == 1;
+    if (cut_for_loss_ && cuts_for_loss_ <= kLastPause) {
+      ++cuts_for_loss_;
+    }
     searching_ = false;
     rounds_with_room_ = 0;
   } else {
@@ -175,8 +182,16 @@ Congestion::Verdict Congestion::end_round(std::uint16_t ceiling, std::uint32_t c
   return is_calm && is_enough ? Verdict::clear : Verdict::watch;
 }
 
+// A flow that started behind a full queue takes that for the path's own delay, and so keeps it
+// full. A pause lets its own frames drain, and shows it a shorter round trip.
+bool Congestion::pauses() const {
+  return just_cut_ && cut_for_loss_ && cuts_for_loss_ >= kFirstPause &&
+         std::has_single_bit(cuts_for_loss_) && window_ >= kWindowWorthAPause &&
+         base_ > target() / 2 && !rivalry_.is_on();
+}
+
 std::uint16_t Congestion::flight() const {
-  return static_cast<std::uint16_t>(std::ceil(window_));
+  return pauses() ? 1 : static_cast<std::uint16_t>(std::ceil(window_));
 }
 
 Duration Congestion::batch_time() const {

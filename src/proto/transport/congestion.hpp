@@ -81,6 +81,7 @@ class Congestion {
   [[nodiscard]] float share_after_loss() const;
   float share_after_marks();
   [[nodiscard]] float share_after_delay() const;
+  [[nodiscard]] bool pauses() const;
   Rivalry::Stance judge_rivals(Time now);
   [[nodiscard]] float growth(Rivalry::Stance stance) const;
   void grow(Rivalry::Stance stance);
@@ -96,6 +97,7 @@ class Congestion {
   Round round_;
   std::uint32_t round_end_;
   Rivalry rivalry_;
+  std::uint8_t cuts_for_loss_ = 0;
   std::uint8_t rounds_with_room_ = 0;
   std::uint8_t rounds_unused_ = 0;
   /// It has been cut since it was last at its ceiling.

@@ -6,20 +6,22 @@
 namespace tern::transport {
 namespace {
 
-constexpr float kKeptQueue = 1.1F;
+constexpr float kKeptQueue = 1.25F;
+// A flow that moves fewer frames than this in a target's time needs less of a queue to be sure.
+constexpr float kLowRate = 3;
+constexpr float kQueueForLowRate = 0.2F;
 constexpr float kQueueMemory = 512;
 constexpr float kMostQueueGain = 1.0F / 8;
 constexpr float kLongestCounted = 2;
+constexpr float kTrialStint = 768;
 constexpr float kStint = 16384;
 // Longer than one flow takes to draw the others into their stints.
 constexpr float kRest = 512;
-// With no stint for this long, the rival has gone.
-constexpr float kMemory = 4096;
 constexpr float kEpochTime = 16;
 constexpr std::uint8_t kEpochRounds = 3;
 // A flow is starving if it loses much while it moves few frames in one target's time.
 constexpr float kStarvingRate = 4.5F;
-constexpr float kStarvingLossPerRate = 0.007F;
+constexpr float kStarvingLossPerRate = 0.004F;
 constexpr std::uint8_t kEpochsToRise = 10;
 constexpr float kRise = 1.05F;
 constexpr float kLossThatEndsMeasuring = 0.5F;
@@ -31,16 +33,19 @@ constexpr float kEpochGain = 1.0F / 32;
 
 }  // namespace
 
-Rivalry::Stance Rivalry::watch(float time, float queueing) {
-  usual_queueing_ += std::min(time / kQueueMemory, kMostQueueGain) *
+Rivalry::Stance Rivalry::watch(const Stretch& round, float queueing) {
+  queueing += round.delivered < kLowRate * round.time ? kQueueForLowRate : 0;
+  usual_queueing_ += std::min(round.time / kQueueMemory, kMostQueueGain) *
                      (std::clamp(queueing, 0.0F, kLongestCounted) - usual_queueing_);
   if (usual_queueing_ < kKeptQueue) {
     return Stance::none;
   }
   if (time_left_ <= -kMemory) {
     *this = {};
+  } else if (plan_ == Plan::trial) {
+    plan_ = Plan::share;
   }
-  time_left_ = kRest + kStint;
+  time_left_ = kRest + (plan_ == Plan::trial ? kTrialStint : kStint);
   usual_queueing_ = kOwnQueue;
   usual_rate_ = kStarvingRate;
   return Stance::claim;
@@ -76,7 +81,7 @@ Rivalry::Stance Rivalry::end_epoch(const Stretch& epoch) {
 Rivalry::Stance Rivalry::end_round(const Stretch& round, std::optional<float> queueing) {
   time_left_ = std::max(time_left_ - round.time, -kMemory);
   if (time_left_ <= kRest) {
-    return stance_ = time_left_ <= 0 && queueing ? watch(round.time, *queueing) : Stance::none;
+    return stance_ = time_left_ <= 0 && queueing ? watch(round, *queueing) : Stance::none;
   }
   if (stance_ == Stance::claim && round.resent == 0) {
     return stance_;

@@ -9,8 +9,9 @@ namespace tern::transport {
 ///
 /// When a queue stays long although the window is cut, the flow answers to loss instead, for a
 /// stint. It then rests, and answers to delay again: if the rivals were only other flows like this
-/// one, they rest at about the same time, and the queue goes. Beside a rival that seems to ignore
-/// loss too, it measures the bottleneck once, and keeps a share of it.
+/// one, they rest at about the same time, and the queue goes. So the first stint is a short
+/// trial. Beside a rival that seems to ignore loss too, it measures the bottleneck once, and keeps
+/// a share of it.
 ///
 /// Times here are multiples of the queue target.
 class Rivalry {
@@ -41,20 +42,23 @@ class Rivalry {
   /// The usual queue of flows that heed delay.
   static constexpr float kOwnQueue = 0.75F;
 
-  enum class Plan : std::uint8_t { share, measure, guard, resign };
+  /// With no stint for this long, the rival has gone.
+  static constexpr float kMemory = 2048;
 
-  Stance watch(float time, float queueing);
+  enum class Plan : std::uint8_t { trial, share, measure, guard, resign };
+
+  Stance watch(const Stretch& round, float queueing);
   Stance end_epoch(const Stretch& epoch);
 
   /// Single rounds say little, so it judges by several.
   Stretch epoch_;
   /// Of the latest stint and its rest together.
-  float time_left_ = 0;
+  float time_left_ = -kMemory;
   float usual_queueing_ = kOwnQueue;
   float capacity_ = 0;
   float usual_loss_ = 0;
   float usual_rate_ = 0;
-  Plan plan_ = Plan::share;
+  Plan plan_ = Plan::trial;
   Stance stance_ = Stance::none;
   std::uint8_t rounds_ = 0;
   /// While measuring: how many more epochs the rate has in which to rise.
