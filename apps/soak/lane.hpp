@@ -36,7 +36,7 @@ class Lane {
                      done(completion);
                      --pending_;
                    });
-  }
+  }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of a std::function.
 
   [[nodiscard]] Contact& contact() const { return contact_; }
   [[nodiscard]] Worker& worker() const { return contact_.worker; }

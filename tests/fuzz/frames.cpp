@@ -35,10 +35,12 @@ void fuzz_frames(Input& input) {
   network.tap = [&](sim::Packet& packet) {
     seen.insert(seen.begin(), packet);
     seen.resize(std::min(seen.size(), kFramesKept));
-    if (to_change != 0 && --to_change == 0) {
+    if (to_change == 1) {
       change(packet, input);
     }
-    return to_drop == 0 || --to_drop % 2 == 0;
+    to_change -= std::min<std::size_t>(to_change, 1);
+    to_drop -= std::min<std::size_t>(to_drop, 1);
+    return to_drop % 2 == 0;
   };
   while (input.remaining_bytes() != 0) {
     const std::size_t step = input.up_to(15);

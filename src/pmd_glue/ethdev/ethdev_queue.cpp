@@ -234,11 +234,11 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for discovery and ping.
   for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    if (outgoing.route == route_ && now < route_valid_until_) [[likely]] {
-      send(outgoing);
-    } else if (outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip) {
+    const bool is_routed = outgoing.route == route_ && now < route_valid_until_;
+    if (!is_routed && outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip)
+        [[unlikely]] {
       send_back(outgoing);
-    } else if (find_route(outgoing.route, now)) {
+    } else if (is_routed || find_route(outgoing.route, now)) [[likely]] {
       send(outgoing);
     } else {
       unresolved_.add(outgoing, now);
