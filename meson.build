@@ -2,6 +2,7 @@ project(
   'tern',
   ['c', 'cpp'],
   version: '0.1.0',
+  license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
   default_options: [
     'c_std=c11',
@@ -10,6 +11,7 @@ project(
     'debug=true',
     'warning_level=2',
     'werror=true',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -33,6 +35,11 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# Unoptimised, GCC warns of branches in DPDK's ring headers that are never taken.
+if get_option('optimization') == '0' and compiler.get_id() == 'gcc'
+  add_project_arguments('-Wno-stringop-overflow', '-Wno-stringop-overread', language: 'cpp')
+endif
+
 fuzzing = {
   'off': [],
   'quick': ['-fsanitize-coverage=inline-8bit-counters,pc-table'],
@@ -45,7 +52,15 @@ fmt = dependency('fmt', include_type: 'system')
 threads = dependency('threads')
 
 subdir('src')
+if meson.is_subproject()
+  subdir_done()
+endif
 subdir('apps')
 if get_option('tests')
   subdir('tests')
 endif
+
+install_subdir('include/tern', install_dir: get_option('includedir'))
+install_subdir('conf', install_dir: get_option('datadir') / 'tern')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/tern')
+install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: get_option('datadir') / 'doc/tern')

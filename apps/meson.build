@@ -2,11 +2,17 @@ cli11 = dependency('CLI11', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 
 tool_support = declare_dependency(
-  link_with: static_library('tool', 'common/tool.cpp', dependencies: [tern_dep, cli11, fmt]),
+  link_with: static_library(
+    'tool',
+    'common/tool.cpp',
+    'common/watch.cpp',
+    cpp_args: '-DTERN_VERSION="@0@"'.format(meson.project_version()),
+    dependencies: [tern_dep, cli11, fmt],
+  ),
   dependencies: [tern_dep, cli11, fmt, threads],
 )
 
-tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support)
+tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support, install: true)
 
 # The baseline alone uses DPDK directly.
 bare_link = static_library(
@@ -28,6 +34,7 @@ tern_perf = executable(
   cpp_pch: '../pch/common.hpp',
   link_with: bare_link,
   dependencies: [tool_support, json],
+  install: true,
 )
 
 tern_soak = executable(
@@ -49,6 +56,22 @@ tern_soak = executable(
   'soak/supervisor.cpp',
   cpp_pch: '../pch/common.hpp',
   dependencies: [tool_support, json],
+  install: true,
 )
+
+help2man = find_program('help2man')
+foreach name, tool : {
+  'tern-cat': [tern_cat, 'pipe bytes to a peer'],
+  'tern-perf': [tern_perf, 'measure latency, message rate and bandwidth'],
+  'tern-soak': [tern_soak, 'check every service under faults and kills'],
+}
+  custom_target(
+    output: name + '.1',
+    command: [help2man, '--no-info', '--help-option=--help-all', '--name', tool[1], tool[0]],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endforeach
 
 subdir('examples')

@@ -14,6 +14,9 @@ library_dependencies = [
   threads,
 ]
 
+# Used from its headers alone, so that programs need not link it.
+compiler.has_header('toml++/toml.h', required: true)
+
 # The fast path crosses many small files, so a release build optimises them as one, once, into an
 # ordinary object file. Programs that link it need no link-time optimisation of their own.
 as_one = get_option('optimization') == '3' and compiler.get_id() == 'gcc'
@@ -34,6 +37,8 @@ parts = static_library(
   'lcore/c_api/operations.cpp',
   'lcore/c_api/setup.cpp',
   'lcore/caretaker.cpp',
+  'lcore/config.cpp',
+  'lcore/config_sources.cpp',
   'lcore/context.cpp',
   'lcore/dispatcher.cpp',
   'lcore/doorbell.cpp',
@@ -44,6 +49,7 @@ parts = static_library(
   'lcore/inline_access.cpp',
   'lcore/mailbox.cpp',
   'lcore/names.cpp',
+  'lcore/quantity.cpp',
   'lcore/registered_memory.cpp',
   'lcore/ring_port_pair.cpp',
   'lcore/secret.cpp',
@@ -74,6 +80,7 @@ parts = static_library(
   'pmd_glue/kernel_neighbours.cpp',
   'pmd_glue/link.cpp',
   'pmd_glue/option_list.cpp',
+  'pmd_glue/spelling.cpp',
   'pmd_glue/udp_link.cpp',
   'pmd_glue/udp_socket.cpp',
   'pmd_glue/verbs/device.cpp',
@@ -133,13 +140,37 @@ objects = [crc.extract_all_objects(recursive: false), parts.extract_all_objects(
 if as_one
   merge = ['-r', '-flto=auto', '-flinker-output=nolto-rel', '-g', '-o', '@OUTPUT@', '@INPUT@']
   merged = custom_target(input: objects, output: 'tern.o', command: compiler.cmd_array() + merge)
-  libtern = static_library('tern', merged, dependencies: library_dependencies)
+  contents = {'sources': merged}
 else
-  libtern = static_library('tern', objects: objects, dependencies: library_dependencies)
+  contents = {'objects': objects}
+endif
+contents += {'dependencies': library_dependencies, 'install': not meson.is_subproject()}
+libtern = static_library('tern', kwargs: contents)
+
+if not meson.is_subproject()
+  shared_library(
+    'tern',
+    kwargs: contents,
+    version: meson.project_version(),
+    link_language: 'cpp',
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    link_depends: 'exports.map',
+  )
+  pkgconfig = import('pkgconfig')
+  description = 'Reliable messages over DPDK, verbs and UDP'
+  # Naming DPDK here, even privately, would force its -march on every program.
+  pkgconfig.generate(name: 'tern', description: description, libraries: '-L${libdir} -ltern')
+  pkgconfig.generate(
+    name: 'tern-static',
+    description: description,
+    requires: ['libdpdk', 'libibverbs', 'librdmacm', 'libisal', 'libsodium', 'libcrypto', 'fmt'],
+    libraries: '${libdir}/libtern.a -lrte_net_ring -lIPSec_MB -lstdc++ -lm',
+  )
 endif
 
 # Programs see the public headers alone; tests see everything.
 tern_dep = declare_dependency(link_with: libtern, include_directories: public_headers)
+meson.override_dependency('tern', tern_dep)
 tern_internals = declare_dependency(
   include_directories: private_headers,
   dependencies: [tern_dep, library_dependencies],

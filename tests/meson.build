@@ -71,6 +71,7 @@ suites = {
     'links/zero_copy_test.cpp',
   ],
   'api': [
+    'api/config_test.cpp',
     'api/engines_test.cpp',
     'api/guest_test.cpp',
     'api/handlers_test.cpp',
@@ -92,6 +93,7 @@ foreach name, sources : suites
   program = executable(
     name + '-tests',
     sources,
+    cpp_args: name == 'api' ? '-DTERN_SOURCE="@0@"'.format(meson.project_source_root()) : [],
     cpp_pch: sources.length() > 2 ? '../pch/tests.hpp' : [],
     dependencies: test_support,
     override_options: quick_build,

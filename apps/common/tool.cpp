@@ -22,40 +22,42 @@ bool looks_like_eal_arg(std::string_view arg) {
 
 }  // namespace
 
+CLI::Option* Tool::add_key_option(CLI::App& command, const std::string& flag, std::string key,
+                                  const std::string& help) {
+  return command.add_option_function<std::string>(
+      flag,
+      [this, key = std::move(key)](const std::string& value) {
+        assignments_.push_back(key + "=" + value);
+      },
+      help);
+}
+
 void Tool::add_link_options(CLI::App& command) {
-  command
-      .add_option("--link", config_.link,
-                  "udp:IP, verbs:IP or ethdev:PORT,ip=IP/N[,gw=IP][,mtu=N][,vlan=N]; repeat it for "
-                  "more rails")
+  add_key_option(command, "--link", "link",
+                 "udp:IP, verbs:IP or ethdev:PORT,ip=IP/N[,gw=IP][,mtu=N][,vlan=N]; repeat it for "
+                 "more rails")
       ->join(';')
-      ->capture_default_str();
+      ->default_str(config_.link);
   command.add_option_function<std::uint16_t>(
       "--port", [this](std::uint16_t port) { port_ = port; },
       "Local port: 8376 for a listener, else any free one, as with 0");
-  command
-      .add_option_function<std::string>(
-          "--mode",
-          [this](const std::string& mode) {
-            config_.mode = mode == "inline" ? Mode::inlined : Mode::dedicated;
-          },
-          "Who runs the protocol; by default dedicated if the EAL arguments leave an lcore spare")
+  add_key_option(
+      command, "--mode", "mode",
+      "Who runs the protocol; by default dedicated if the EAL arguments leave an lcore spare")
       ->check(CLI::IsMember({"dedicated", "inline"}));
-  command.add_option_function<std::string>(
-      "--faults", [this](const std::string& text) { config_.faults = Faults::parse(text); },
-      "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
+  add_key_option(command, "--faults", "faults",
+                 "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
+  add_key_option(command, "--key-file", "key_file",
+                 "Authenticate and encrypt; the file's bytes, 32 or more, are the secret")
+      ->type_name("FILE");
   command
-      .add_option_function<std::string>(
-          "--key-file",
-          [this](const std::string& path) { config_.secret = Secret::from_file(path); },
-          "Authenticate and encrypt; the file's bytes, 32 or more, are the secret")
+      .add_option("--conf", conf_, "Settings in TOML; TERN_KEY variables beat it, and flags those")
       ->type_name("FILE");
   command
       .add_option_function<std::vector<std::string>>(
           "--set",
-          [this](const std::vector<std::string>& assignments) {
-            for (const std::string_view text : assignments) {
-              config_.settings.set(text);
-            }
+          [this](const std::vector<std::string>& given) {
+            assignments_.insert(assignments_.end(), given.begin(), given.end());
           },
           "A setting, such as peer_timeout=2s; may be repeated")
       ->type_name("KEY=VALUE")
@@ -82,10 +84,16 @@ int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>&
     return status;
   };
   app.footer("EAL arguments go first, and end with `--`. With none, DPDK starts with no set-up.");
+  app.set_help_all_flag("--help-all", "Print the help of every subcommand too");
+  app.set_version_flag("--version", app.get_name() + " " TERN_VERSION);
   try {
     // CLI11 reads a vector from its end.
     std::ranges::reverse(args);
     app.parse(args);
+    config_.load(conf_);
+    for (const std::string& assignment : assignments_) {
+      config_.set(assignment);
+    }
     body();
     return 0;
   } catch (const CLI::Success& help) {

@@ -4,19 +4,24 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <tern/tern.hpp>
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace tern::apps {
 
 class Tool {
  public:
-  /// Adds --link, --port, --mode, --faults, --key-file and --set.
+  /// The file, the environment and the flags go on top of `defaults`.
+  explicit Tool(Config defaults = {}) : config_(std::move(defaults)) {}
+
+  /// Adds --link, --port, --mode, --faults, --key-file, --conf and --set.
   void add_link_options(CLI::App& command);
   /// Adds --peer.
   void add_peer_option(CLI::App& command);
@@ -37,7 +42,12 @@ class Tool {
   }
 
  private:
+  CLI::Option* add_key_option(CLI::App& command, const std::string& flag, std::string key,
+                              const std::string& help);
+
   std::vector<std::string> eal_args_;
+  std::string conf_;
+  std::vector<std::string> assignments_;
   Config config_;
   std::optional<Address> peer_;
   std::optional<std::uint16_t> port_;

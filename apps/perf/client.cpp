@@ -1,11 +1,15 @@
 #include "perf/client.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <deque>
 #include <future>
 #include <optional>
 #include <thread>
 
+#include "common/tool.hpp"
 #include "perf/flow.hpp"
 #include "perf/server.hpp"
 
@@ -24,14 +28,24 @@ class Client {
       : trial_(trial), local_server_(local_server) {
     for (std::size_t i = 0; i < trial.peers; ++i) {
       flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial.plan, trial.zero_copy);
+      if (trial.load != 0) {
+        flows_.back().offer({trial.load / static_cast<double>(trial.peers), i});
+      }
     }
     settle();
   }
+  ~Client() { show(""); }
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
 
   Result run(BareLink* bare) {
     run_for(std::min(trial_.duration / 5, kLongestWarmUp));
     Result result = bare != nullptr ? run_beside(*bare) : run_for(trial_.duration);
     result.counters = flows_.front().counters();
+    result.interrupted = is_interrupted();
+    if (trial_.has_sequel && !result.interrupted) {
+      flows_.front().promise_more();
+    }
     std::uint64_t server_retransmits = 0;
     for (Flow& flow : flows_) {
       result.sent += flow.sent();
@@ -54,6 +68,7 @@ class Client {
       flow.run_until(start + std::chrono::duration_cast<Clock::duration>(duration),
                      result.round_trips);
     }
+    stop_if_interrupted();
     settle();
     result.elapsed = Clock::now() - start;
     result.messages = delivered() - before;
@@ -63,7 +78,7 @@ class Client {
   Result run_beside(BareLink& bare) {
     Result total;
     total.baselines.push_back(measure(bare));
-    while (total.elapsed < trial_.duration) {
+    while (total.rounds.empty() || (total.elapsed < trial_.duration && !is_interrupted())) {
       const Result round = run_for(kRound);
       total.baselines.push_back(measure(bare));
       total.rounds.push_back(headline(trial_.plan.test, trial_.plan.size, round));
@@ -93,11 +108,40 @@ class Client {
       for (Flow& flow : flows_) {
         worked |= flow.step(alone);
       }
+      if (trial_.watch != nullptr && trial_.watch->take_tick()) [[unlikely]] {
+        stop_if_interrupted();
+        show_progress();
+      }
       idle_rounds = worked ? 0 : idle_rounds + 1;
       if (idle_rounds % kIdleRoundsPerYield == kIdleRoundsPerYield - 1) {
         std::this_thread::yield();
       }
     }
+  }
+
+  [[nodiscard]] bool is_interrupted() const {
+    return trial_.watch != nullptr && trial_.watch->is_interrupted();
+  }
+
+  void stop_if_interrupted() {
+    if (is_interrupted()) {
+      std::ranges::for_each(flows_, &Flow::stop_early);
+    }
+  }
+
+  void show(const std::string& status) const {
+    if (on_terminal_) {
+      apps::tell(fmt::format("\r{}\x1b[K", status));
+    }
+  }
+
+  void show_progress() const {
+    std::uint64_t sent = 0;
+    for (const Flow& flow : flows_) {
+      sent += flow.sent();
+    }
+    show(fmt::format("{} B: {:.1f} of {:g} s, {} sent", trial_.plan.size,
+                     Seconds(Clock::now() - started_).count(), trial_.duration.count(), sent));
   }
 
   [[nodiscard]] std::uint64_t delivered() const {
@@ -110,6 +154,8 @@ class Client {
 
   Trial trial_;
   Server* local_server_;
+  bool on_terminal_ = trial_.watch != nullptr && isatty(STDERR_FILENO) != 0;
+  Clock::time_point started_ = Clock::now();
   std::deque<Flow> flows_;
 };
 

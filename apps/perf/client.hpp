@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/watch.hpp"
 #include "perf/bare_link.hpp"
 #include "perf/histogram.hpp"
 #include "perf/plan.hpp"
@@ -16,6 +17,12 @@ struct Trial {
   std::size_t peers = 1;
   std::uint16_t port = 0;
   bool zero_copy = false;
+  /// Messages a second from all peers together, or 0 for as many as the window allows.
+  double load = 0;
+  /// Another trial follows, unless this one is interrupted.
+  bool has_sequel = false;
+  /// With one, the trial shows its progress and can be interrupted.
+  apps::Watch* watch = nullptr;
 };
 
 /// The bare link, measured between two of Tern's rounds.
@@ -36,6 +43,7 @@ struct Result {
   std::uint64_t delivered = 0;
   std::uint64_t corrupt = 0;
   std::uint64_t retransmits = 0;
+  bool interrupted = false;
   /// Of the first client worker.
   Counters counters;
 

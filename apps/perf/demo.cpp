@@ -33,8 +33,10 @@ constexpr std::array kRows{
 
 Result run_row(const Row& row, Mode mode) {
   const RingPortPair ports;
-  Context client({.link = ports.link(0), .mode = mode, .faults = row.faults});
-  Context server({.link = ports.link(1), .mode = mode, .faults = row.faults});
+  Context client(
+      {.link = ports.link(0), .mode = mode, .faults = row.faults, .reads_environment = false});
+  Context server(
+      {.link = ports.link(1), .mode = mode, .faults = row.faults, .reads_environment = false});
   return run_both_ends(client, server, {.plan = row.plan, .duration = Seconds(0.4)});
 }
 

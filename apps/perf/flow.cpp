@@ -53,6 +53,16 @@ void Flow::request(Request::Kind kind) {
   waiting_ = true;
 }
 
+void Flow::promise_more() {
+  const Request more{Request::Kind::expect_more};
+  require(worker_, worker_.inject({server_, kRequestTag, apps::bytes_of(more)}), server_);
+}
+
+void Flow::offer(const Arrivals& arrivals) {
+  arrivals_ = std::make_unique<Arrivals>(arrivals);
+  due_.resize(plan_.window);
+}
+
 void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   end_ = end;
   round_trips_ = &round_trips;
@@ -60,6 +70,9 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   if (plan_.test == Test::lat) {
     ping();
     ping_sent_ = Clock::now();
+  } else if (arrivals_) {
+    arrivals_->start(Clock::now());
+    start_due();
   } else {
     fill_window();
   }
@@ -92,17 +105,22 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
     corrupt_answers_ +=
         kind == OperationKind::atomic && completion.value != numbers_[place] ? 1 : 0;
   }
+  if (arrivals_) [[unlikely]] {
+    round_trips_->add(Clock::now() - due_[place]);
+  }
   free_places_.push_back(place);
 }
 
 bool Flow::step(bool wait) {
+  const bool keeps_time = running_ && arrivals_;
+  wait &= !keeps_time;
   const bool echo_was_due = echo_due_;
   const std::size_t count = wait ? worker_.wait(completions_) : worker_.poll(completions_);
   for (const Completion& completion : std::span(completions_).first(count)) {
     handle(completion);
   }
   const bool progressed = count != 0 || echo_due_ != echo_was_due;
-  if (running_ && progressed) {
+  if (running_ && (progressed || keeps_time)) {
     advance();
   }
   return progressed;
@@ -142,7 +160,9 @@ void Flow::advance() {
   }
   const bool is_lat = plan_.test == Test::lat;
   const bool goes_on = (is_lat ? ping_sent_ : Clock::now()) < end_;
-  if (goes_on) {
+  if (goes_on && arrivals_) [[unlikely]] {
+    start_due();
+  } else if (goes_on) {
     is_lat ? ping() : fill_window();
   }
   // From one ping to the next, so that the clock is read while a message is in flight.
@@ -230,6 +250,15 @@ void Flow::fill_window() {
       message.data = outgoing_[message.user];
     }
     require(worker_, worker_.send(burst).status, server_);
+  }
+}
+
+void Flow::start_due() {
+  for (const Clock::time_point now = Clock::now();
+       !free_places_.empty() && arrivals_->next() <= now; arrivals_->advance()) {
+    const std::uint32_t place = take_place();
+    due_[place] = arrivals_->next();
+    follow(start(place, {.user = place}));
   }
 }
 

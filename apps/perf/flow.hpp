@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "perf/arrivals.hpp"
 #include "perf/buffers.hpp"
 #include "perf/histogram.hpp"
 #include "perf/plan.hpp"
@@ -21,8 +23,14 @@ class Flow {
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
 
+  /// From now on messages start at their own times, and are timed from then, whatever holds them
+  /// up.
+  void offer(const Arrivals& arrivals);
+
   /// Sends at least one message, and more until `end`; then has the server confirm them all.
   void run_until(Clock::time_point end, Histogram& round_trips);
+  void stop_early() { end_ = {}; }
+  void promise_more();
   void switch_server_to_bare_link() { request(Request::Kind::bare); }
 
   /// Handles one burst of completions, if need be after waiting for it. Returns whether there was
@@ -50,6 +58,7 @@ class Flow {
   void advance();
   void ping();
   void fill_window();
+  void start_due();
   std::uint32_t take_place();
   Started start(std::uint32_t place, const Options& options);
   [[nodiscard]] Remote remote(std::uint64_t place) const {
@@ -70,6 +79,9 @@ class Flow {
   std::vector<std::uint32_t> free_places_;
   /// The message in each place.
   std::vector<std::uint64_t> numbers_;
+  /// Null unless the load is open-loop. Then `due_` has the time of the message in each place.
+  std::unique_ptr<Arrivals> arrivals_;
+  std::vector<Clock::time_point> due_;
   bool running_ = false;
   bool waiting_ = false;
   bool echo_due_ = false;

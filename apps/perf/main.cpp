@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <optional>
+#include <ranges>
 
 #include "common/tool.hpp"
 #include "perf/client.hpp"
@@ -12,6 +13,25 @@
 
 namespace tern::perf {
 namespace {
+
+std::vector<std::uint64_t> parse_sizes(std::string_view list) {
+  std::vector<std::uint64_t> sizes;
+  for (const auto part : std::views::split(list, ',')) {
+    const std::string_view item(part.begin(), part.end());
+    const std::size_t dots = item.find("..");
+    std::uint64_t size = parse_size(item.substr(0, dots));
+    const std::uint64_t last =
+        dots == std::string_view::npos ? size : parse_size(item.substr(dots + 2));
+    if (last > kLargestSize || size > last) {
+      apps::usage_error(size > last ? "--size: a range must rise" : "--size: the most is 16G");
+    }
+    for (; size < last; size = std::max<std::uint64_t>(2 * size, 1)) {
+      sizes.push_back(size);
+    }
+    sizes.push_back(last);
+  }
+  return sizes.empty() ? std::vector{parse_size(list)} : sizes;
+}
 
 class PerfTool {
  public:
@@ -52,10 +72,20 @@ class PerfTool {
         ->check(CLI::IsMember(std::vector<std::string>(kApiNames.begin(), kApiNames.end())));
     command
         .add_option_function<std::string>(
-            "--size", [this](const std::string& text) { size_ = parse_size(text); },
-            test == Test::bw ? "Bytes in a message, with K, M or G; default 1M"
-                             : "Bytes in a message, with K, M or G; default 32")
+            "--size", [this](const std::string& text) { sizes_ = parse_sizes(text); },
+            fmt::format(
+                "Bytes in a message, with K, M or G; default {}. A list, as in 0,1K..1M, is "
+                "a sweep; a range doubles",
+                test == Test::bw ? "1M" : "32"))
         ->type_name("BYTES");
+    if (test != Test::lat) {
+      command
+          .add_option(
+              "--load", trial_.load,
+              "Offer this many messages a second, at random times, and report their latency")
+          ->check(CLI::Range(0.001, 1e9))
+          ->excludes("--bare");
+    }
     command
         .add_option(
             "--window", window_,
@@ -79,13 +109,15 @@ class PerfTool {
   }
 
   void serve() {
+    const apps::Watch watch;
     tool_.start_eal();
     std::optional<BareLink> bare;
     Context context(tool_.config());
     Server server(context, tool_.port_or(kDefaultPort), open_bare(bare));
     apps::announce_listening(server.worker());
     std::string failure;
-    while (!(once_ && server.is_finished())) {
+    const std::stop_callback wake(watch.interruption(), [&] { server.worker().wake(); });
+    while (!(once_ && server.is_finished()) && !watch.is_interrupted()) {
       server.step(std::chrono::nanoseconds::max());
       if (server.has_failure()) {
         failure = server.take_failure();
@@ -94,7 +126,7 @@ class PerfTool {
         }
       }
     }
-    if (!failure.empty()) {
+    if (once_ && !failure.empty()) {
       throw std::runtime_error(failure);
     }
   }
@@ -104,7 +136,8 @@ class PerfTool {
     if (!peer && serve_link_.empty()) {
       apps::usage_error("give --peer IP[:PORT], where `tern-perf serve` is running");
     }
-    complete_trial(test);
+    std::vector<Trial> trials = plan_trials(test);
+    apps::Watch watch;
     tool_.start_eal();
     std::optional<BareLink> bare;
     std::optional<Context> server;
@@ -115,37 +148,60 @@ class PerfTool {
       server.emplace(config);
     }
     Context context(tool_.config());
-    const Result result =
-        server ? run_both_ends(context, *server, trial_)
-               : run_client(context, peer.value_or(Address{}), trial_, open_bare(bare));
-    print_result(trial_, result, context.mode(), tool_.config().link, json_);
-    require_intact(result);
+    Printer printer(context.mode(), tool_.config().link,
+                    json_               ? Printer::Form::json
+                    : trials.size() > 1 ? Printer::Form::table
+                                        : Printer::Form::text);
+    BareLink* const bare_link = open_bare(bare);
+    for (Trial& trial : trials) {
+      trial.watch = &watch;
+      trial.has_sequel = &trial != &trials.back();
+      const Result result = server
+                                ? run_both_ends(context, *server, trial)
+                                : run_client(context, peer.value_or(Address{}), trial, bare_link);
+      printer.print(trial, result);
+      require_intact(result);
+      if (result.interrupted) {
+        throw std::runtime_error(fmt::format("interrupted after {:.1f} s", result.elapsed.count()));
+      }
+    }
   }
 
-  void complete_trial(Test test) {
-    Plan& plan = trial_.plan;
+  std::vector<Trial> plan_trials(Test test) {
     const auto api =
         static_cast<Api>(std::find(kApiNames.begin(), kApiNames.end(), api_) - kApiNames.begin());
-    const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
-    plan = {test, verify_ ? 1U : 0U, size_.value_or(api == Api::atomic ? 8 : usual_size), window_,
-            api};
+    if (sizes_.empty()) {
+      const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
+      sizes_ = {api == Api::atomic ? 8 : usual_size};
+    }
+    std::vector<Trial> trials;
+    trials.reserve(sizes_.size());
+    for (const std::uint64_t size : sizes_) {
+      complete_trial({test, verify_ ? 1U : 0U, size, window_, api});
+      trials.push_back(trial_);
+    }
+    return trials;
+  }
+
+  void complete_trial(const Plan& given) {
+    Plan& plan = trial_.plan = given;
+    const Api api = plan.api;
     if (api == Api::atomic && plan.size != 4 && plan.size != 8) {
       apps::usage_error("--size: an atomic has 4 or 8 bytes");
     }
     if (api == Api::stream && plan.size == 0) {
       apps::usage_error("--size: a stream needs at least one byte");
     }
-    if (std::isnan(seconds_)) {
-      apps::usage_error("--seconds: not a number");
-    }
-    if (plan.size > kLargestSize) {
-      apps::usage_error("--size: the most is 16G");
+    if (std::isnan(seconds_ + trial_.load)) {
+      apps::usage_error("--seconds and --load must be numbers");
     }
     // By default, one window's worth of messages takes a moment, for all the peers together.
     const std::uint64_t brief = (std::uint64_t{64} << 20U) / std::max<std::uint64_t>(plan.size, 1);
     if (window_ == 0) {
-      plan.window =
-          std::max<std::uint64_t>(std::min(default_window(test, api), brief) / trial_.peers, 1);
+      plan.window = std::max<std::uint64_t>(std::min({default_window(plan.test, api), brief,
+                                                      tool_.config().settings.max_operations / 4}) /
+                                                trial_.peers,
+                                            1);
     }
     const std::uint64_t most =
         std::min(plan.window_limit(), tool_.config().settings.max_operations);
@@ -164,7 +220,7 @@ class PerfTool {
   apps::Tool tool_;
   std::function<void()> action_;
   Trial trial_;
-  std::optional<std::uint64_t> size_;
+  std::vector<std::uint64_t> sizes_;
   std::uint64_t window_ = 0;
   double seconds_ = 1;
   std::string api_ = "tag";

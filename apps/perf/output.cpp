@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -17,6 +18,10 @@ double median_baseline(const Result& result) {
   return sorted[sorted.size() / 2].figure;
 }
 
+double latency(const Result& result, double fraction) {
+  return 2 * result.round_trips.quantile(fraction);
+}
+
 void print_json(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
   const Plan& plan = trial.plan;
   Json json{{"mode", to_string(mode)},
@@ -28,7 +33,8 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
             {"sent", result.sent},
             {"delivered", result.delivered},
             {"corrupt", result.corrupt},
-            {"retransmits", result.retransmits}};
+            {"retransmits", result.retransmits},
+            {"interrupted", result.interrupted}};
   if (plan.test == Test::lat) {
     json["half_rtt_p50_us"] = result.round_trips.quantile(0.5);
     json["half_rtt_p99_us"] = result.round_trips.quantile(0.99);
@@ -37,6 +43,12 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
   } else {
     json["mmsg_per_s"] = headline(Test::rate, plan.size, result);
     json["gbit_per_s"] = headline(Test::bw, plan.size, result);
+  }
+  if (trial.load != 0) {
+    json["load_per_s"] = trial.load;
+    json["latency_p50_us"] = latency(result, 0.5);
+    json["latency_p99_us"] = latency(result, 0.99);
+    json["latency_p999_us"] = latency(result, 0.999);
   }
   for (const CounterField& field : counter_fields()) {
     json["counters"][std::string(field.name)] = result.counters.*field.value;
@@ -59,8 +71,13 @@ void print_text(const Trial& trial, const Result& result, Mode mode, const std::
     fmt::print("half round trip: p50 {:.3f} us, p99 {:.3f} us, p99.9 {:.3f} us, mean {:.3f} us\n",
                times.quantile(0.5), times.quantile(0.99), times.quantile(0.999), times.mean());
   } else {
-    fmt::print("{:.3f} M messages/s, {:.2f} Gb/s\n", headline(Test::rate, plan.size, result),
+    fmt::print("{:.4g} M messages/s, {:.2f} Gb/s\n", headline(Test::rate, plan.size, result),
                headline(Test::bw, plan.size, result));
+  }
+  if (trial.load != 0) {
+    fmt::print(
+        "latency at {:.0f} offered a second: p50 {:.2f} us, p99 {:.2f} us, p99.9 {:.2f} us\n",
+        trial.load, latency(result, 0.5), latency(result, 0.99), latency(result, 0.999));
   }
   if (!result.rounds.empty()) {
     constexpr std::array kUnits{"us half round trip", "M frames/s of 96 B",
@@ -76,11 +93,42 @@ void print_text(const Trial& trial, const Result& result, Mode mode, const std::
              plan.verify != 0 ? std::to_string(result.corrupt) : "not checked", result.retransmits);
 }
 
+void print_row(const Trial& trial, const Result& result, bool with_heading) {
+  const Plan& plan = trial.plan;
+  std::vector<std::pair<std::string, double>> cells;
+  if (plan.test != Test::lat) {
+    cells = {{"M messages/s", headline(Test::rate, plan.size, result)},
+             {"Gb/s", headline(Test::bw, plan.size, result)}};
+  }
+  if (plan.test == Test::lat || trial.load != 0) {
+    for (const double fraction : {0.5, 0.99, 0.999}) {
+      const bool halves = plan.test == Test::lat;
+      cells.emplace_back(
+          fmt::format("{}p{:g} us", halves ? "half " : "", 100 * fraction),
+          halves ? result.round_trips.quantile(fraction) : latency(result, fraction));
+    }
+  }
+  if (!result.rounds.empty()) {
+    cells.emplace_back("bare link", median_baseline(result));
+  }
+  std::string heading = fmt::format("{:>11} {:>6} {:>8}", "bytes", "window", "resent");
+  std::string row = fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window, result.retransmits);
+  for (const auto& [name, value] : cells) {
+    heading += fmt::format(" {:>13}", name);
+    row += fmt::format(" {:>13.3f}", value);
+  }
+  fmt::print("{}{}\n", with_heading ? heading + "\n" : "", row);
+}
+
 }  // namespace
 
-void print_result(const Trial& trial, const Result& result, Mode mode, const std::string& link,
-                  bool as_json) {
-  (as_json ? print_json : print_text)(trial, result, mode, link);
+void Printer::print(const Trial& trial, const Result& result) {
+  if (form_ == Form::table) {
+    print_row(trial, result, std::exchange(is_first_, false));
+  } else {
+    (form_ == Form::json ? print_json : print_text)(trial, result, mode_, link_);
+  }
+  std::ignore = std::fflush(stdout);
 }
 
 void require_intact(const Result& result) {

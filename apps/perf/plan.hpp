@@ -78,6 +78,8 @@ struct Request {
     settle,
     /// Report, then serve the plan's test on the bare link until told there to stop.
     bare,
+    /// Another test follows, from new workers. It has no answer.
+    expect_more,
   };
 
   Kind kind = Kind::start;

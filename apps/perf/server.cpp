@@ -48,7 +48,10 @@ void Server::handle_request(const Completion& completion) {
     return session && session->peer() == completion.peer && session->ended_by() == Status::ok;
   });
   if (request.kind == Request::Kind::start) {
+    expects_more_ = false;
     start(completion.peer, request.plan);
+  } else if (request.kind == Request::Kind::expect_more) {
+    expects_more_ = true;
   } else if (found == sessions_.end()) {
     return;
   } else if (request.kind == Request::Kind::settle) {

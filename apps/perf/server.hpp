@@ -31,9 +31,11 @@ class Server {
   }
   bool step() { return handle(worker_.poll(completions_)); }
 
-  [[nodiscard]] const Worker& worker() const { return worker_; }
+  [[nodiscard]] Worker& worker() { return worker_; }
   /// Whether a client has come, and all have gone.
-  [[nodiscard]] bool is_finished() const { return !sessions_.empty() && active_ == 0; }
+  [[nodiscard]] bool is_finished() const {
+    return !sessions_.empty() && active_ == 0 && !expects_more_;
+  }
   /// Whether something has gone wrong with a client since take_failure().
   [[nodiscard]] bool has_failure() const { return !failure_.empty(); }
   [[nodiscard]] std::string take_failure() { return std::exchange(failure_, {}); }
@@ -55,6 +57,7 @@ class Server {
   std::vector<std::unique_ptr<Session>> sessions_;
   BareLink* bare_;
   std::size_t active_ = 0;
+  bool expects_more_ = false;
   std::size_t operations_left_;
   std::string failure_;
   std::array<Completion, 256> completions_;

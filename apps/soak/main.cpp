@@ -11,21 +11,8 @@ namespace {
 constexpr Faults kUsualFaults{.loss = 0.01, .duplicate = 0.01, .reorder = 0.01, .corrupt = 0.002};
 constexpr Duration kUsualPeerTimeout = 500ms;
 
-// The common options, over this tool's own defaults.
-Config configure(const apps::Tool& tool, const CLI::App& app) {
-  Config config = tool.config();
-  if (app.count("--faults") == 0) {
-    config.faults = kUsualFaults;
-  }
-  config.settings = {.peer_timeout = kUsualPeerTimeout};
-  for (const std::string_view assignment : app["--set"]->results()) {
-    config.settings.set(assignment);
-  }
-  return config;
-}
-
 int run(int argc, char** argv) {
-  apps::Tool tool;
+  apps::Tool tool({.faults = kUsualFaults, .settings = {.peer_timeout = kUsualPeerTimeout}});
   CLI::App app(
       "Runs every service between processes on 127.0.0.1 while it kills and stops them, and checks "
       "all that happens. Frame faults are on, and peer_timeout is 500ms, unless you say otherwise.",
@@ -52,7 +39,8 @@ int run(int argc, char** argv) {
       apps::usage_error("--seconds: not a number");
     }
     plan.length = Seconds(seconds);
-    plan.config = configure(tool, app);
+    plan.config = tool.config();
+    plan.config.link = Config().link;
     if (plan.config.settings.max_peers < plan.processes - 1) {
       apps::usage_error("max_peers must be at least --processes less one");
     }

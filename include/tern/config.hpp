@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <tern/secret.hpp>
 
@@ -72,6 +73,29 @@ struct Config {
   Settings settings{};
   /// With one, workers talk only to those that have the same, and encrypt every frame.
   Secret secret{};
+  /// Whether a Context takes the keys that are at their defaults here from TERN_KEY variables, and
+  /// from the file that TERN_CONF names.
+  bool reads_environment = true;
+
+  /// Sets any key of docs/configuration.md from text, such as ("mode", "inline"). Throws Error.
+  void set(std::string_view key, std::string_view value);
+  /// The same, from "mode=inline".
+  void set(std::string_view assignment);
+  /// Sets what a TOML file says, and then what TERN_KEY variables say. With no path, the file is
+  /// TERN_CONF, if there is one. It clears `reads_environment`, so later changes win. Throws Error,
+  /// which names the file and line, or the variable.
+  void load(const std::string& path = {});
+
+  struct Entry {
+    /// These two are static.
+    std::string_view key;
+    std::string_view meaning;
+    std::string range;
+    /// As set() takes it, or empty for none. A secret shows only as "given".
+    std::string value;
+  };
+  /// Every key.
+  [[nodiscard]] std::vector<Entry> describe() const;
 };
 
 /// Reads a size such as "32", "8K" or "5G", in powers of 1024. Throws Error.

@@ -120,6 +120,8 @@ typedef struct tern_config {
   const char* key_file;
   const void* secret;
   size_t secret_size;
+  /* A TOML file, or null for TERN_CONF. TERN_KEY variables beat it, and the fields above those. */
+  const char* conf_file;
 } tern_config;
 
 /* Uses the running EAL, or starts an unprivileged one. `config` may be null. */

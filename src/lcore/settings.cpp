@@ -10,50 +10,17 @@
 
 #include <tern/status.hpp>
 
+#include "lcore/quantity.hpp"
 #include "mempool/datagram.hpp"
 #include "pmd_glue/option_list.hpp"
+#include "pmd_glue/spelling.hpp"
 #include "proto/wire/frame.hpp"
 
 namespace tern {
 namespace {
 
+using namespace lcore;
 using std::chrono::nanoseconds;
-
-struct Unit {
-  std::string_view suffix;
-  std::uint64_t factor;
-};
-
-constexpr std::uint64_t kKibi = 1024;
-constexpr std::uint64_t kMebi = kKibi * kKibi;
-constexpr std::uint64_t kGibi = kMebi * kKibi;
-constexpr std::uint64_t kMillisecond = 1'000'000;
-constexpr std::uint64_t kSecond = 1000 * kMillisecond;
-
-// Largest first.
-constexpr std::array<Unit, 4> kSizeUnits{{{"G", kGibi}, {"M", kMebi}, {"K", kKibi}, {"", 1}}};
-constexpr std::array<Unit, 4> kTimeUnits{
-    {{"s", kSecond}, {"ms", kMillisecond}, {"us", 1000}, {"ns", 1}}};
-
-std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<const Unit> units) {
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const auto unit = std::ranges::find(units, text.substr(digits), &Unit::suffix);
-  std::optional<std::uint64_t> value = link::parse_number<std::uint64_t>(text.substr(0, digits));
-  if (text == "0") {
-    return 0;
-  }
-  if (unit == units.end() || !value || __builtin_mul_overflow(*value, unit->factor, &*value)) {
-    return std::nullopt;
-  }
-  return value;
-}
-
-std::string format_quantity(std::uint64_t value, std::span<const Unit> units) {
-  const Unit& unit = value == 0 ? units.back() : *std::ranges::find_if(units, [&](const Unit& u) {
-    return value % u.factor == 0;
-  });
-  return fmt::format("{}{}", value / unit.factor, unit.suffix);
-}
 
 struct Setting {
   using Size = std::uint64_t Settings::*;
@@ -63,7 +30,15 @@ struct Setting {
   std::variant<Size, Time> field;
   std::uint64_t least;
   std::uint64_t most;
+  std::string_view meaning;
   bool power_of_two = false;
+
+  [[nodiscard]] std::string format(std::uint64_t value) const {
+    return format_quantity(value, units());
+  }
+  [[nodiscard]] std::string range() const {
+    return fmt::format("{} to {}", format(least), format(most));
+  }
 
   [[nodiscard]] std::span<const Unit> units() const {
     return std::holds_alternative<Time>(field) ? kTimeUnits : kSizeUnits;
@@ -87,12 +62,10 @@ struct Setting {
                                       std::string_view text) const {
     if (!value || *value < least || *value > most ||
         (power_of_two && !std::has_single_bit(*value))) {
-      throw Error(Status::invalid_argument,
-                  fmt::format("setting {} must be {}{} from {} to {}, not {}", name,
-                              power_of_two ? "a power of two" : "a whole number",
-                              std::holds_alternative<Time>(field) ? " with a unit" : "",
-                              format_quantity(least, units()), format_quantity(most, units()),
-                              link::quoted(text)));
+      refuse_value(name,
+                   fmt::format("{}{} from {}", power_of_two ? "a power of two" : "a whole number",
+                               std::holds_alternative<Time>(field) ? " with a unit" : "", range()),
+                   text);
     }
     return *value;
   }
@@ -101,21 +74,36 @@ struct Setting {
 constexpr std::uint64_t kDay = 86400 * kSecond;
 
 constexpr std::array kSettings{
-    Setting{"peer_timeout", &Settings::peer_timeout, 10 * kMillisecond, kDay},
-    Setting{"close_timeout", &Settings::close_timeout, kMillisecond, kDay},
-    Setting{"caretaker_tick", &Settings::caretaker_tick, kMillisecond / 10, kSecond},
-    Setting{"max_peers", &Settings::max_peers, 1, kMebi},
-    Setting{"max_operations", &Settings::max_operations, 1, 64 * kMebi},
-    Setting{"max_injects", &Settings::max_injects, 1, kMebi},
-    Setting{"max_regions", &Settings::max_regions, 1, 64 * kKibi},
-    Setting{"eager_limit", &Settings::eager_limit, 0, kMebi},
-    Setting{"eager_budget", &Settings::eager_budget, 64 * kKibi, 16 * kGibi},
-    Setting{"flight_frames", &Settings::flight_frames, 1, wire::kLargestWindow},
-    Setting{"window_frames", &Settings::window_frames, 64, wire::kLargestWindow, true},
-    Setting{"send_frames", &Settings::send_frames, 64, 16 * kMebi},
-    Setting{"engines", &Settings::engines, 1, 32},
-    Setting{"source_ports", &Settings::source_ports, 0, kMaxSourcePorts},
-    Setting{"queue_target", &Settings::queue_target, 0, 50 * kMillisecond},
+    Setting{"peer_timeout", &Settings::peer_timeout, 10 * kMillisecond, kDay,
+            "Silence after which a peer is unreachable"},
+    Setting{"close_timeout", &Settings::close_timeout, kMillisecond, kDay,
+            "The longest that a close drains"},
+    Setting{"caretaker_tick", &Settings::caretaker_tick, kMillisecond / 10, kSecond,
+            "How often the caretaker looks at inline workers"},
+    Setting{"max_peers", &Settings::max_peers, 1, kMebi,
+            "Peers at once; one more is refused. A peer that has gone counts until its messages "
+            "are received"},
+    Setting{"max_operations", &Settings::max_operations, 1, 64 * kMebi,
+            "Operations posted and not yet polled; one more gets try_again"},
+    Setting{"max_injects", &Settings::max_injects, 1, kMebi,
+            "Copied operations that are waiting to be sent or answered; one more gets try_again"},
+    Setting{"max_regions", &Settings::max_regions, 1, 64 * kKibi, "Registered regions"},
+    Setting{"eager_limit", &Settings::eager_limit, 0, kMebi,
+            "Longer messages wait at the sender until a receive pulls them"},
+    Setting{"eager_budget", &Settings::eager_budget, 64 * kKibi, 16 * kGibi,
+            "Memory for messages that arrive early, and for serving peers' accesses; one of up to "
+            "40 bytes takes 128"},
+    Setting{"flight_frames", &Settings::flight_frames, 1, wire::kLargestWindow,
+            "The largest congestion window: unacknowledged frames to one peer, on each rail"},
+    Setting{"window_frames", &Settings::window_frames, 64, wire::kLargestWindow,
+            "How far a peer may run ahead of a lost frame; a power of two", true},
+    Setting{"send_frames", &Settings::send_frames, 64, 16 * kMebi,
+            "Unacknowledged frames to all peers together; each can always have 4"},
+    Setting{"engines", &Settings::engines, 1, 32, "Engines, each with a queue on every link"},
+    Setting{"source_ports", &Settings::source_ports, 0, kMaxSourcePorts,
+            "Paths on each UDP rail. 0 is one, or 16 where they may avoid congestion"},
+    Setting{"queue_target", &Settings::queue_target, 0, 50 * kMillisecond,
+            "Time in queues that counts as congestion. 0 is the link's own figure"},
 };
 
 }  // namespace
@@ -123,36 +111,43 @@ constexpr std::array kSettings{
 void Settings::set(std::string_view key, std::string_view value) {
   const auto* setting = std::ranges::find(kSettings, key, &Setting::name);
   if (setting == kSettings.end()) {
-    std::string names;
-    for (const Setting& known : kSettings) {
-      link::append_item(names, known.name);
-    }
-    throw Error(Status::invalid_argument,
-                fmt::format("unknown setting {}; the settings are {}", link::quoted(key), names));
+    refuse_key(key, describe(*this));
   }
   setting->put(*this, setting->checked(parse_quantity(value, setting->units()), value));
 }
 
 void Settings::set(std::string_view assignment) {
-  const std::size_t equals = std::min(assignment.find('='), assignment.size());
-  set(assignment.substr(0, equals), assignment.substr(std::min(equals + 1, assignment.size())));
+  assign(*this, assignment);
 }
 
 void lcore::check_settings(const Settings& settings) {
   for (const Setting& setting : kSettings) {
     const std::uint64_t value = setting.get(settings);
-    std::ignore = setting.checked(value, format_quantity(value, setting.units()));
+    std::ignore = setting.checked(value, setting.format(value));
   }
 }
 
-std::uint64_t parse_size(std::string_view text) {
-  const std::optional<std::uint64_t> size = parse_quantity(text, kSizeUnits);
-  if (!size) {
-    throw Error(
-        Status::invalid_argument,
-        link::quoted(text) + " is not a size: write a whole number, then K, M or G if wanted");
+std::vector<Config::Entry> lcore::describe(const Settings& settings) {
+  std::vector<Config::Entry> entries;
+  entries.reserve(kSettings.size());
+  for (const Setting& setting : kSettings) {
+    entries.push_back(
+        {setting.name, setting.meaning, setting.range(), setting.format(setting.get(settings))});
   }
-  return *size;
+  return entries;
+}
+
+void lcore::refuse_key(std::string_view key, std::span<const Config::Entry> known) {
+  std::vector<std::string> names;
+  for (const Config::Entry& entry : known) {
+    names.emplace_back(entry.key);
+  }
+  throw Error(Status::invalid_argument, link::unknown_name("setting", key, names));
+}
+
+void lcore::refuse_value(std::string_view key, std::string_view wanted, std::string_view text) {
+  throw Error(Status::invalid_argument,
+              fmt::format("setting {} must be {}, not {}", key, wanted, link::quoted(text)));
 }
 
 }  // namespace tern

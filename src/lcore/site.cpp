@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "lcore/config_sources.hpp"
 #include "lcore/eal.hpp"
 #include "lcore/inline_access.hpp"
 #include "lcore/mailbox.hpp"
@@ -24,6 +25,7 @@ class SystemRandom final : public transport::Random {
 };
 
 Config prepare(Config config) {
+  fill_from_environment(config);
   check_settings(config.settings);
   link::check_faults(config.faults);
   ensure_eal();

@@ -7,6 +7,8 @@
 
 #include <tern/status.hpp>
 
+#include "pmd_glue/spelling.hpp"
+
 namespace tern::link {
 
 std::string quoted(std::string_view text) {
@@ -27,15 +29,14 @@ OptionList::OptionList(std::string subject, std::string_view text) : subject_(st
 }
 
 std::optional<std::string> OptionList::take(const std::string& key) {
-  append_item(known_, key);
+  known_.push_back(key);
   auto node = values_.extract(key);
   return node ? std::optional(std::move(node.mapped())) : std::nullopt;
 }
 
 void OptionList::finish() const {
   if (!values_.empty()) {
-    fail(fmt::format("unknown option {}; the options are {}", quoted(values_.begin()->first),
-                     known_));
+    fail(unknown_name("option", values_.begin()->first, known_));
   }
 }
 

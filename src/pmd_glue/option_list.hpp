@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tern::link {
 
@@ -55,7 +56,7 @@ class OptionList {
 
   std::string subject_;
   std::map<std::string, std::string> values_;
-  std::string known_;
+  std::vector<std::string> known_;
 };
 
 }  // namespace tern::link

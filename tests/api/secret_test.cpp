@@ -1,17 +1,11 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "api/two_workers.hpp"
+#include "support/text_file.hpp"
 
 namespace tern::test {
 namespace {
 
 Secret read_key_file(std::string_view content) {
-  const int file = memfd_create("key", 0);
-  const std::unique_ptr<const int, void (*)(const int*)> closer(&file,
-                                                                [](const int* fd) { close(*fd); });
-  EXPECT_EQ(write(file, content.data(), content.size()), std::ssize(content));
-  return Secret::from_file("/proc/self/fd/" + std::to_string(file));
+  return Secret::from_file(TextFile(content).path());
 }
 
 using Secrets = TwoWorkers;

@@ -35,7 +35,8 @@ TEST(Startup, ABadSettingIsNamed) {
   EXPECT_THAT(setting("window_frames", "1000"), HasSubstr("power of two from 64 to 32K"));
   EXPECT_THAT(setting("max_peers", "99999999999999G"), HasSubstr("max_peers"));
   EXPECT_THAT(setting("peer\ntimeout", "2s"),
-              HasSubstr("\"peer\\ntimeout\"; the settings are peer_timeout"));
+              HasSubstr("\"peer\\ntimeout\"; did you mean peer_timeout?"));
+  EXPECT_THAT(setting("colour", "2s"), HasSubstr("the settings are peer_timeout, close_timeout"));
   EXPECT_THAT(error_from(Config{.settings = {.max_peers = 0}}), HasSubstr("max_peers"));
   EXPECT_THAT(error_from(Config{.settings = {.peer_timeout = -1s}}), HasSubstr("peer_timeout"));
 }

@@ -30,6 +30,7 @@ class End:
     vdevs: list = field(default_factory=list)
     prefix: list = field(default_factory=list)
     eal: list = field(default_factory=list)
+    conf: list = field(default_factory=list)
 
     def command(self, tool, *args):
         eal = []
@@ -37,8 +38,12 @@ class End:
             lcores = "(0,1)" if "dedicated" in args else "0"
             eal = [*(self.eal or EAL), f"--lcores={lcores}@({CPUS})",
                    *(f"--vdev={vdev}" for vdev in self.vdevs), "--"]
-        rails = [word for rail in self.link.split(";") for word in ("--link", rail)]
-        return [*self.prefix, str(APPS / tool), *eal, *args, *rails]
+        rails = [word for rail in self.link.split(";") if rail for word in ("--link", rail)]
+        return [*self.prefix, str(APPS / tool), *eal, *args, *rails, *self.conf]
+
+
+def profile(name, link="", **fields):
+    return End(link, conf=["--conf", Path(__file__).parents[2] / f"conf/{name}.toml"], **fields)
 
 
 class Process:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import EAL, FULL, Capture, End, Pair, copy, listen, measure, run
+from conftest import EAL, FULL, Capture, End, Pair, copy, listen, measure, profile, run
 
 HUGEPAGES = ["--in-memory", "--log-level=*:error"]
 NICS = ["0000:00:02.0", "0000:00:03.0"]
@@ -87,6 +87,19 @@ def test_unusable_verbs_devices_are_refused(start):
             assert message in listener.stderr
     finally:
         ip("link set roce mtu 1500")
+
+
+def test_the_roce_profile(start, small_file):
+    ip("address add 192.0.2.1/32 dev roce")
+    try:
+        copy(start, (profile("roce"), VERBS[1]), small_file)
+    finally:
+        ip("address delete 192.0.2.1/32 dev roce")
+
+
+def test_the_pci_profile(start, small_file):
+    ours = profile("pci", eal=[*HUGEPAGES, "-a", NICS[0]])
+    copy(start, (ours, nic(1, "ip=192.0.2.2/24,mtu=9000")), small_file, ["--mode", "dedicated"])
 
 
 def test_the_suites_pass_on_e1000():

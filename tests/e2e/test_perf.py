@@ -1,6 +1,8 @@
 import json
 import os
+import pty
 import shutil
+import signal
 
 import pytest
 from conftest import APPS, EAL, End
@@ -64,6 +66,44 @@ def test_the_bare_link_is_timed_around_each_round(start, memif):
     assert all(baseline["figure"] > 0 for baseline in result["bare"])
 
 
+@pytest.mark.parametrize("link", ["udp", "memif"])
+def test_a_sweep_is_one_client_to_the_server(start, request, link):
+    ends = request.getfixturevalue(link)
+    server = start(ends[0].command("tern-perf", "serve", "--once", "--port", "0"))
+    client = start(ends[1].command("tern-perf", "lat", "--peer", server.address(), "--verify",
+                                   "--size", "0..3,100K", "--seconds", "0.02"))
+    rows = client.finish().decode().splitlines()[-5:]
+    assert [row.split()[0] for row in rows] == ["0", "1", "2", "3", "102400"]
+    server.finish()
+
+
+@pytest.mark.parametrize("api", ["tag", "rpc"])
+def test_an_open_loop_load_keeps_its_rate_and_counts_waiting(start, udp, api):
+    light = measure(start, udp, "rate", "--api", api, "--load", "1000", "--peers", "2")
+    assert light["sent"] < 1000
+    assert 0 < light["latency_p50_us"] <= light["latency_p99_us"] <= light["latency_p999_us"]
+    # Nearly every message is due at the start, and waits for the window.
+    heavy = measure(start, udp, "rate", "--api", api, "--load", "1e9", "--window", "1")
+    assert heavy["latency_p999_us"] > 50_000 or heavy["sent"] < 100
+
+
+def test_progress_is_shown_and_ctrl_c_ends_with_what_there_is(start):
+    server = start(End().command("tern-perf", "serve", "--port", "0"))
+    screen, terminal = pty.openpty()
+    client = start(End().command("tern-perf", "bw", "--peer", server.address(), "--size", "1M,2M",
+                                 "--seconds", "1000", "--json"), stderr=terminal)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        text = b""
+        while text.count(b" of 1000 s, ") < 3:
+            text += shown.read(1000)
+        client.popen.send_signal(signal.SIGINT)
+        result = json.loads(client.finish(1))
+    assert result["interrupted"] and result["sent"] == result["delivered"] > 0
+    server.popen.send_signal(signal.SIGINT)
+    server.finish()
+
+
 def test_the_demo_needs_no_privilege(start, scratch):
     scratch.chmod(0o755)
     program = shutil.copy(APPS / "tern-perf", scratch)
@@ -77,6 +117,7 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("lat", 2, "--peer"),
     ("lat --peer nowhere", 2, '"nowhere"'),
     ("bw --peer 127.0.0.1 --size 1X", 2, '"1X" is not a size'),
+    ("bw --peer 127.0.0.1 --size 2K..1K", 2, "must rise"),
     ("bw --peer 127.0.0.1 --window 0", 2, "--window"),
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
     ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),

@@ -39,7 +39,11 @@ void copy_text(const std::string& text, char* out, std::size_t room) {
 }
 
 Config read_config(const tern_config& from) {
-  Config config{.mode = static_cast<Mode>(from.mode)};
+  Config config;
+  config.load(from.conf_file != nullptr ? from.conf_file : "");
+  if (from.mode != TERN_MODE_AUTOMATIC) {
+    config.mode = static_cast<Mode>(from.mode);
+  }
   if (from.link != nullptr) {
     config.link = from.link;
   }
@@ -61,7 +65,7 @@ Config read_config(const tern_config& from) {
   }
   for (const auto assignment :
        std::views::split(std::string_view(from.settings != nullptr ? from.settings : ""), ',')) {
-    config.settings.set({assignment.begin(), assignment.end()});
+    config.set({assignment.begin(), assignment.end()});
   }
   return config;
 }
