@@ -62,5 +62,6 @@ endif
 
 install_subdir('include/tern', install_dir: get_option('includedir'))
 install_subdir('conf', install_dir: get_option('datadir') / 'tern')
+install_data('wireshark/tern.lua', install_dir: get_option('datadir') / 'tern')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/tern')
 install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: get_option('datadir') / 'doc/tern')

@@ -14,6 +14,8 @@ tool_support = declare_dependency(
 
 tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support, install: true)
 
+tern_diag = executable('tern-diag', 'diag/doctor.cpp', 'diag/main.cpp', dependencies: tool_support, install: true)
+
 # The baseline alone uses DPDK directly.
 bare_link = static_library(
   'bare_link',
@@ -62,6 +64,7 @@ tern_soak = executable(
 help2man = find_program('help2man')
 foreach name, tool : {
   'tern-cat': [tern_cat, 'pipe bytes to a peer'],
+  'tern-diag': [tern_diag, 'check a machine'],
   'tern-perf': [tern_perf, 'measure latency, message rate and bandwidth'],
   'tern-soak': [tern_soak, 'check every service under faults and kills'],
 }

@@ -134,7 +134,7 @@ test(
   find_program('pytest-3'),
   args: ['-q', '-rs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'TERN_TEST_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'},
-  depends: [tern_cat, tern_perf, tern_soak] + examples + programs,
+  depends: [tern_cat, tern_diag, tern_perf, tern_soak] + examples + programs,
   timeout: 900,
   is_parallel: false,
 )

@@ -22,12 +22,12 @@ bool looks_like_eal_arg(std::string_view arg) {
 
 }  // namespace
 
-CLI::Option* Tool::add_key_option(CLI::App& command, const std::string& flag, std::string key,
+CLI::Option* Tool::add_key_option(CLI::App& command, const std::string& flag, const char* key,
                                   const std::string& help) {
   return command.add_option_function<std::string>(
       flag,
-      [this, key = std::move(key)](const std::string& value) {
-        assignments_.push_back(key + "=" + value);
+      [this, key](const std::string& value) {
+        assignments_.push_back(fmt::format("{}={}", key, value));
       },
       help);
 }
@@ -49,7 +49,8 @@ void Tool::add_link_options(CLI::App& command) {
                  "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
   add_key_option(command, "--key-file", "key_file",
                  "Authenticate and encrypt; the file's bytes, 32 or more, are the secret")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
   command
       .add_option("--conf", conf_, "Settings in TOML; TERN_KEY variables beat it, and flags those")
       ->type_name("FILE");
@@ -57,7 +58,7 @@ void Tool::add_link_options(CLI::App& command) {
       .add_option_function<std::vector<std::string>>(
           "--set",
           [this](const std::vector<std::string>& given) {
-            assignments_.insert(assignments_.end(), given.begin(), given.end());
+            assignments_.insert(assignments_.begin(), given.begin(), given.end());
           },
           "A setting, such as peer_timeout=2s; may be repeated")
       ->type_name("KEY=VALUE")

@@ -42,7 +42,7 @@ class Tool {
   }
 
  private:
-  CLI::Option* add_key_option(CLI::App& command, const std::string& flag, std::string key,
+  CLI::Option* add_key_option(CLI::App& command, const std::string& flag, const char* key,
                               const std::string& help);
 
   std::vector<std::string> eal_args_;

@@ -15,6 +15,7 @@ class Arrivals {
   void start(Clock::time_point now) {
     start_ = now;
     elapsed_ = {};
+    advance();
   }
   [[nodiscard]] Clock::time_point next() const {
     return start_ + std::chrono::duration_cast<Clock::duration>(elapsed_);

@@ -117,8 +117,14 @@ class PerfTool {
     apps::announce_listening(server.worker());
     std::string failure;
     const std::stop_callback wake(watch.interruption(), [&] { server.worker().wake(); });
-    while (!(once_ && server.is_finished()) && !watch.is_interrupted()) {
-      server.step(std::chrono::nanoseconds::max());
+    while (!watch.is_interrupted()) {
+      if (!once_ || !server.is_finished()) {
+        server.step(std::chrono::nanoseconds::max());
+      } else if (!server.expects_more()) {
+        break;
+      } else if (!server.step(context.settings().peer_timeout) && !watch.is_interrupted()) {
+        throw std::runtime_error("the client did not come back for the rest of its sweep");
+      }
       if (server.has_failure()) {
         failure = server.take_failure();
         if (!once_) {

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
+#include <system_error>
 
 namespace tern::perf {
 namespace {
@@ -75,9 +76,8 @@ void print_text(const Trial& trial, const Result& result, Mode mode, const std::
                headline(Test::bw, plan.size, result));
   }
   if (trial.load != 0) {
-    fmt::print(
-        "latency at {:.0f} offered a second: p50 {:.2f} us, p99 {:.2f} us, p99.9 {:.2f} us\n",
-        trial.load, latency(result, 0.5), latency(result, 0.99), latency(result, 0.999));
+    fmt::print("latency at {:g} offered a second: p50 {:.2f} us, p99 {:.2f} us, p99.9 {:.2f} us\n",
+               trial.load, latency(result, 0.5), latency(result, 0.99), latency(result, 0.999));
   }
   if (!result.rounds.empty()) {
     constexpr std::array kUnits{"us half round trip", "M frames/s of 96 B",
@@ -115,7 +115,7 @@ void print_row(const Trial& trial, const Result& result, bool with_heading) {
   std::string row = fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window, result.retransmits);
   for (const auto& [name, value] : cells) {
     heading += fmt::format(" {:>13}", name);
-    row += fmt::format(" {:>13.3f}", value);
+    row += fmt::format(" {:>13.5g}", value);
   }
   fmt::print("{}{}\n", with_heading ? heading + "\n" : "", row);
 }
@@ -128,7 +128,9 @@ void Printer::print(const Trial& trial, const Result& result) {
   } else {
     (form_ == Form::json ? print_json : print_text)(trial, result, mode_, link_);
   }
-  std::ignore = std::fflush(stdout);
+  if (std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write the result");
+  }
 }
 
 void require_intact(const Result& result) {

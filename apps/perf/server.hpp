@@ -33,9 +33,9 @@ class Server {
 
   [[nodiscard]] Worker& worker() { return worker_; }
   /// Whether a client has come, and all have gone.
-  [[nodiscard]] bool is_finished() const {
-    return !sessions_.empty() && active_ == 0 && !expects_more_;
-  }
+  [[nodiscard]] bool is_finished() const { return !sessions_.empty() && active_ == 0; }
+  /// Whether a client has said that it will come again, and has not yet.
+  [[nodiscard]] bool expects_more() const { return expects_more_; }
   /// Whether something has gone wrong with a client since take_failure().
   [[nodiscard]] bool has_failure() const { return !failure_.empty(); }
   [[nodiscard]] std::string take_failure() { return std::exchange(failure_, {}); }

@@ -13,7 +13,7 @@ namespace tern::lcore {
 class Absence {
  public:
   explicit Absence(Duration queue_target)
-      : shortest_(std::max(queue_target / 2, transport::kLongestExactHold)) {}
+      : shortest_(std::clamp(queue_target / 2, transport::kLongestExactHold, kLongest / 2)) {}
 
   void note_empty_poll(Time now) {
     polled_at_ = now;

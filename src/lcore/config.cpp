@@ -64,7 +64,7 @@ constexpr std::array kChoices{
     Choice{"key_file", "a path", "Holds the secret that authenticates and encrypts",
            [](const Config& config) { return std::string(config.secret ? "given" : ""); },
            [](Config& config, std::string_view text) {
-             config.secret = Secret::from_file(std::string(text));
+             config.secret = text.empty() ? Secret() : Secret::from_file(std::string(text));
            }},
     Choice{"faults", "a list", "Damage done on purpose to the frames sent", get_faults,
            [](Config& config, std::string_view text) { config.faults = Faults::parse(text); }},

@@ -21,6 +21,7 @@ namespace tern::lcore {
 namespace {
 
 constexpr std::string_view kPrefix = "TERN_";
+constexpr std::size_t kDistinctiveLength = 8;
 
 struct Assignment {
   std::string origin;
@@ -69,14 +70,14 @@ void read_file(const std::string& path, Assignments& found) {
   for (const auto& [key, node] : parse_file(path)) {
     const std::string origin = fmt::format("{}:{}", path, key.source().begin.line);
     std::string value = text_of(node, origin);
-    if (key == "key_file") {
+    if (key == "key_file" && !value.empty()) {
       value = std::filesystem::path(path).parent_path() / value;
     }
     found.push_back({origin, std::string(key.str()), value});
   }
 }
 
-// Other programs have TERN_ variables too, so only a near miss is an error.
+// Other programs have TERN_ variables too, so only a near miss of a long key is an error.
 void read_variables(Assignments& found) {
   std::vector<std::string> keys;
   for (const Config::Entry& entry : Config().describe()) {
@@ -96,11 +97,12 @@ void read_variables(Assignments& found) {
     std::string right(kPrefix);
     std::ranges::transform(key, std::back_inserter(right),
                            [](char letter) { return static_cast<char>(std::toupper(letter)); });
-    if (name != right) {
+    if (name == right) {
+      found.push_back({right, std::string(key), std::string(variable.substr(equals + 1))});
+    } else if (key.size() >= kDistinctiveLength) {
       throw Error(Status::invalid_argument,
                   fmt::format("unknown variable {}; did you mean {}?", link::quoted(name), right));
     }
-    found.push_back({right, std::string(key), std::string(variable.substr(equals + 1))});
   }
 }
 

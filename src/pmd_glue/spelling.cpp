@@ -31,7 +31,11 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 std::string_view nearest_spelling(std::string_view typed, std::span<const std::string> names) {
-  const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
+  const auto distance = [&](const std::string& name) {
+    // Swapped letters count as one slip.
+    return std::min(edit_distance(typed, name),
+                    std::ranges::is_permutation(typed, name) ? 1 : SIZE_MAX);
+  };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   const bool is_near = nearest != names.end() && distance(*nearest) <= (nearest->size() + 2) / 4;
   return is_near ? std::string_view(*nearest) : std::string_view();

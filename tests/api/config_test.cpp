@@ -56,7 +56,7 @@ TEST(ConfigFile, AMistakeIsNamedWithItsLine) {
            {"max_peers = 1.5", "a whole number"},
            {"mode = 'fast'", "automatic, dedicated or inline"},
            {"engine_lcore = 'last'", "an lcore's number"},
-           {"faults = 'los=0.1'", "did you mean loss?"},
+           {"faults = 'lsos=0.1'", "did you mean loss?"},
            {"link = []", "text in quotes"},
            {"[settings]", "no tables"},
            {"engines = 2", "engines"}}) {
@@ -69,6 +69,7 @@ TEST(ConfigFile, AMistakeIsNamedWithItsLine) {
 
 TEST(ConfigVariables, FillInWhatAProgramLeftAlone) {
   const ScopedVariable peers("TERN_MAX_PEERS", "7");
+  const ScopedVariable of_another_program("TERN_NODE", "3");
   const ScopedVariable injects("TERN_MAX_INJECTS", "8");
   const Context context({.settings = {.max_injects = 9}});
   EXPECT_EQ(context.settings().max_peers, 7U);
@@ -89,9 +90,7 @@ TEST(ConfigTable, EveryValueThatItShowsCanBeSetAgain) {
   Config config{.engine_lcore = 3, .faults = {.loss = 0.25, .seed = 9}};
   Config copy;
   for (const Config::Entry& entry : config.describe()) {
-    if (!entry.value.empty()) {
-      copy.set(entry.key, entry.value);
-    }
+    copy.set(entry.key, entry.value);
   }
   EXPECT_EQ(copy.engine_lcore, 3U);
   EXPECT_EQ(copy.faults.seed, 9U);

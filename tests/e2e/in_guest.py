@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import EAL, FULL, Capture, End, Pair, copy, listen, measure, profile, run
+from conftest import APPS, EAL, FULL, Capture, End, Pair, copy, listen, measure, profile, run
 
 HUGEPAGES = ["--in-memory", "--log-level=*:error"]
 NICS = ["0000:00:02.0", "0000:00:03.0"]
@@ -87,6 +87,12 @@ def test_unusable_verbs_devices_are_refused(start):
             assert message in listener.stderr
     finally:
         ip("link set roce mtu 1500")
+
+
+def test_the_doctor_finds_the_devices():
+    text = run(APPS / "tern-diag", "doctor")
+    for subject in ("hugepages", "iommu", "vfio", "verbs +rxe0", f"port +-a {NICS[0]}"):
+        assert re.search(f"^ok +{subject}", text, re.M), text
 
 
 def test_the_roce_profile(start, small_file):

@@ -121,6 +121,7 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("bw --peer 127.0.0.1 --window 0", 2, "--window"),
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
     ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),
+    ("serve --key-file=", 2, "--key-file"),
     ("serve --mode fast", 2, "--mode"),
     ("serve --port 70000", 2, "--port"),
     ("serve --faults loss=2", 2, "loss must be"),

@@ -26,7 +26,7 @@ def test_an_encrypted_file_crosses_a_bad_network_intact(start, ends, real_file):
 
 def test_many_encrypted_peers_share_engines_and_rails(start, scratch):
     args = [*key_option(scratch, 1), "--set", "engines=2"]
-    rails = End("udp:127.0.0.1;udp:127.0.1.1"), End("udp:127.0.0.2;udp:127.0.1.2")
+    rails = End("udp:[::1];udp:127.0.1.1"), End("udp:[::1];udp:127.0.1.2")
     report = measure(start, rails, "bw", "--peers", "4", "--seconds", "0.3", *args,
                      server_args=args)
     assert report["counters"]["paths_up"] > 0 == report["counters"]["dropped_unauthentic"]
