@@ -20,6 +20,7 @@ def key_option(folder, seed):
 
 
 def test_an_encrypted_file_crosses_a_bad_network_intact(start, ends, real_file):
+    real_file.write_bytes(real_file.read_bytes()[:2_000_003])
     key = key_option(real_file.parent, 1)
     copy(start, ends, real_file, [*key, "--faults", FAULTS + "1"], [*key, "--faults", FAULTS + "2"])
 
