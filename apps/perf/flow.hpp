@@ -27,7 +27,7 @@ class Flow {
   /// up.
   void offer(const Arrivals& arrivals);
 
-  /// Sends at least one message, and more until `end`; then has the server confirm them all.
+  /// Sends until `end`, in a closed loop at least once; then has the server confirm every message.
   void run_until(Clock::time_point end, Histogram& round_trips);
   void stop_early() { end_ = {}; }
   void promise_more();

@@ -1,7 +1,5 @@
 #include "lcore/engine.hpp"
 
-#include <fmt/core.h>
-
 #include <bit>
 #include <chrono>
 #include <utility>

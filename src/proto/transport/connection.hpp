@@ -166,6 +166,7 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] Time doubt_limit() const {
     return state_ == State::connecting ? loss_check_ : kNever;
   }
+  [[nodiscard]] Time last_busy() const { return sent_.frames() == 0 ? last_heard() : now(); }
   [[nodiscard]] Time keys_idle_at() const;
   void reject();
   bool sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);

@@ -89,8 +89,7 @@ Time Connection::rest_due() const {
     return kNever;
   }
   // Sooner than a keepalive would break the silence.
-  return (sent_.frames() == 0 ? liveness_.last_heard() : now()) +
-         std::min(kRestAfter, host_.options.settings.peer_timeout / 8);
+  return last_busy() + std::min(kRestAfter, host_.options.settings.peer_timeout / 8);
 }
 
 // What was learned of the network has gone stale too.

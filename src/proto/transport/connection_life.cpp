@@ -68,7 +68,7 @@ Time Connection::keys_idle_at() const {
   if (host_.sealer == nullptr || !host_.sealer->is_awake(slot_)) {
     return kNever;
   }
-  return (sent_.frames() == 0 ? liveness_.last_heard() : now()) + kKeysIdleAfter;
+  return last_busy() + kKeysIdleAfter;
 }
 
 void Connection::establish(const wire::Header& header, const wire::Offer& offer) {
