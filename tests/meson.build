@@ -45,6 +45,7 @@ suites = {
     'unit/crypto_test.cpp',
     'unit/ethdev_test.cpp',
     'unit/messaging_test.cpp',
+    'unit/poison_test.cpp',
     'unit/steering_test.cpp',
     'unit/transport_test.cpp',
     'unit/udp_test.cpp',
