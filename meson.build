@@ -30,7 +30,7 @@ add_project_arguments(
   '-mtune=generic',
   # The same code on x86, in a form that ThreadSanitizer can follow.
   '-DRTE_USE_C11_MEM_MODEL',
-  # For rte_dev_dma_map and rte_eth_dev_conf_get.
+  # For rte_dev_dma_map, rte_eth_dev_conf_get and trace points.
   '-DALLOW_EXPERIMENTAL_API',
   language: 'cpp',
 )

@@ -1,6 +1,9 @@
 cli11 = dependency('CLI11', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 
+# For code that no message passes through, which then builds sooner.
+not_fast = ['optimization=' + (get_option('optimization') == '0' ? '0' : '1'), 'debug=false']
+
 tool_support = declare_dependency(
   link_with: static_library(
     'tool',
@@ -8,13 +11,12 @@ tool_support = declare_dependency(
     'common/watch.cpp',
     cpp_args: '-DTERN_VERSION="@0@"'.format(meson.project_version()),
     dependencies: [tern_dep, cli11, fmt],
+    override_options: not_fast,
   ),
   dependencies: [tern_dep, cli11, fmt, threads],
 )
 
 tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support, install: true)
-
-tern_diag = executable('tern-diag', 'diag/doctor.cpp', 'diag/main.cpp', dependencies: tool_support, install: true)
 
 # The baseline alone uses DPDK directly.
 bare_link = static_library(
@@ -23,25 +25,58 @@ bare_link = static_library(
   dependencies: [tern_dep, dpdk, dependency('libisal')],
 )
 
-tern_perf = executable(
-  'tern-perf',
+traffic = static_library(
+  'traffic',
   'perf/buffers.cpp',
   'perf/client.cpp',
-  'perf/demo.cpp',
   'perf/flow.cpp',
-  'perf/main.cpp',
+  'perf/options.cpp',
   'perf/output.cpp',
   'perf/server.cpp',
+  'perf/server_thread.cpp',
   'perf/session.cpp',
   cpp_pch: '../pch/common.hpp',
   link_with: bare_link,
   dependencies: [tool_support, json],
+)
+
+tern_perf = executable(
+  'tern-perf',
+  'perf/demo.cpp',
+  'perf/main.cpp',
+  link_with: traffic,
+  dependencies: tool_support,
+  install: true,
+)
+
+# DPDK is for the prompt's line editor.
+tern_diag = executable(
+  'tern-diag',
+  'diag/attached.cpp',
+  'diag/commands.cpp',
+  'diag/doctor.cpp',
+  'diag/finder.cpp',
+  'diag/line_editor.cpp',
+  'diag/main.cpp',
+  'diag/node.cpp',
+  'diag/path.cpp',
+  'diag/process.cpp',
+  'diag/prometheus.cpp',
+  'diag/shell.cpp',
+  'diag/show.cpp',
+  'diag/signals.cpp',
+  'diag/table.cpp',
+  'diag/top.cpp',
+  'diag/traffic.cpp',
+  cpp_pch: '../pch/common.hpp',
+  link_with: traffic,
+  dependencies: [tool_support, json, dpdk],
+  override_options: not_fast,
   install: true,
 )
 
 tern_soak = executable(
   'tern-soak',
-  'perf/buffers.cpp',
   'soak/accesses.cpp',
   'soak/board.cpp',
   'soak/child.cpp',
@@ -56,6 +91,7 @@ tern_soak = executable(
   'soak/self.cpp',
   'soak/sequence.cpp',
   'soak/supervisor.cpp',
+  link_with: traffic,
   cpp_pch: '../pch/common.hpp',
   dependencies: [tool_support, json],
   install: true,
@@ -64,7 +100,7 @@ tern_soak = executable(
 help2man = find_program('help2man')
 foreach name, tool : {
   'tern-cat': [tern_cat, 'pipe bytes to a peer'],
-  'tern-diag': [tern_diag, 'check a machine'],
+  'tern-diag': [tern_diag, 'try links and paths, and look into running applications'],
   'tern-perf': [tern_perf, 'measure latency, message rate and bandwidth'],
   'tern-soak': [tern_soak, 'check every service under faults and kills'],
 }

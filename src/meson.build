@@ -31,29 +31,60 @@ crc = static_library(
   dependencies: library_dependencies,
 )
 
+trace_points = static_library(
+  'trace_points',
+  'lcore/monitor/trace_points.c',
+  c_args: ['-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API'],
+  include_directories: private_headers,
+  dependencies: dpdk,
+)
+
+# What no message passes through.
+sidelines = static_library(
+  'sidelines',
+  'lcore/config.cpp',
+  'lcore/config_sources.cpp',
+  'lcore/eal.cpp',
+  'lcore/monitor/inspect.cpp',
+  'lcore/monitor/link_rows.cpp',
+  'lcore/monitor/page.cpp',
+  'lcore/monitor/registry.cpp',
+  'lcore/monitor/telemetry.cpp',
+  'lcore/monitor/tracing.cpp',
+  'lcore/monitor/worker_rows.cpp',
+  'lcore/names.cpp',
+  'lcore/quantity.cpp',
+  'lcore/ring_port_pair.cpp',
+  'lcore/secret.cpp',
+  'lcore/settings.cpp',
+  'mempool/census.cpp',
+  'pmd_glue/capture.cpp',
+  'pmd_glue/log.cpp',
+  'pmd_glue/option_list.cpp',
+  'pmd_glue/pcapng.cpp',
+  'pmd_glue/spelling.cpp',
+  cpp_pch: '../pch/library.hpp',
+  include_directories: [public_headers, private_headers],
+  dependencies: library_dependencies,
+  override_options: as_one ? ['optimization=1'] : [],
+)
+
 parts = static_library(
   'parts',
   'lcore/baton.cpp',
   'lcore/c_api/operations.cpp',
   'lcore/c_api/setup.cpp',
   'lcore/caretaker.cpp',
-  'lcore/config.cpp',
-  'lcore/config_sources.cpp',
   'lcore/context.cpp',
   'lcore/dispatcher.cpp',
   'lcore/doorbell.cpp',
-  'lcore/eal.cpp',
   'lcore/engine.cpp',
   'lcore/engine_lcore.cpp',
+  'lcore/engine_monitoring.cpp',
   'lcore/idler.cpp',
   'lcore/inline_access.cpp',
   'lcore/mailbox.cpp',
-  'lcore/names.cpp',
-  'lcore/quantity.cpp',
   'lcore/registered_memory.cpp',
-  'lcore/ring_port_pair.cpp',
-  'lcore/secret.cpp',
-  'lcore/settings.cpp',
   'lcore/site.cpp',
   'lcore/station.cpp',
   'lcore/worker.cpp',
@@ -79,8 +110,6 @@ parts = static_library(
   'pmd_glue/ip.cpp',
   'pmd_glue/kernel_neighbours.cpp',
   'pmd_glue/link.cpp',
-  'pmd_glue/option_list.cpp',
-  'pmd_glue/spelling.cpp',
   'pmd_glue/udp_link.cpp',
   'pmd_glue/udp_socket.cpp',
   'pmd_glue/verbs/device.cpp',
@@ -98,6 +127,7 @@ parts = static_library(
   'proto/messaging/matching.cpp',
   'proto/messaging/operations.cpp',
   'proto/messaging/peer_events.cpp',
+  'proto/messaging/peer_report.cpp',
   'proto/messaging/puller.cpp',
   'proto/messaging/record_store.cpp',
   'proto/messaging/remote_memory.cpp',
@@ -112,6 +142,7 @@ parts = static_library(
   'proto/transport/connection_congestion.cpp',
   'proto/transport/connection_life.cpp',
   'proto/transport/connection_paths.cpp',
+  'proto/transport/connection_report.cpp',
   'proto/transport/host.cpp',
   'proto/transport/host_control.cpp',
   'proto/transport/mtu_search.cpp',
@@ -136,7 +167,10 @@ parts = static_library(
   dependencies: library_dependencies,
 )
 
-objects = [crc.extract_all_objects(recursive: false), parts.extract_all_objects(recursive: false)]
+objects = []
+foreach library : [crc, trace_points, sidelines, parts]
+  objects += library.extract_all_objects(recursive: false)
+endforeach
 if as_one
   merge = ['-r', '-flto=auto', '-flinker-output=nolto-rel', '-g', '-o', '@OUTPUT@', '@INPUT@']
   merged = custom_target(input: objects, output: 'tern.o', command: compiler.cmd_array() + merge)

@@ -76,6 +76,7 @@ suites = {
     'api/engines_test.cpp',
     'api/guest_test.cpp',
     'api/handlers_test.cpp',
+    'api/monitor_test.cpp',
     'api/overload_test.cpp',
     'api/peer_events_test.cpp',
     'api/remote_memory_test.cpp',

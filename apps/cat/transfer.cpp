@@ -178,7 +178,7 @@ void receive_to_stdout(Context& context, std::uint16_t port) {
   Worker worker(context, port);
   Request hello;
   require(worker, worker.receive({.tag = kHelloTag}, {}, {.request = &hello}).status, kAnyPeer);
-  announce_listening(worker);
+  announce_listening(worker.address());
   require(worker, worker.wait(hello), kAnyPeer);
   const Peer sender = hello.result().peer;
   // Any end of this connection shows here, even one that comes while no chunk's receive is posted.

@@ -6,8 +6,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdio>
+#include <system_error>
 
 namespace tern::apps {
 namespace {
@@ -16,8 +18,11 @@ constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 
 bool looks_like_eal_arg(std::string_view arg) {
-  return arg == "-l" || arg == "-a" || arg == "-m" || arg.starts_with("--vdev") ||
-         arg.starts_with("--no-") || arg.starts_with("--lcores") || arg == "--in-memory";
+  constexpr std::array kStarts{"-l",        "-c",      "-a",      "-b",           "-d",
+                               "-m",        "-n",      "--vdev",  "--no-",        "--lcores",
+                               "--in-mem",  "--huge",  "--iova",  "--file-pre",   "--socket-",
+                               "--log-lev", "--trace", "--allow", "--main-lcore", "--proc-type"};
+  return std::ranges::any_of(kStarts, [&](const char* start) { return arg.starts_with(start); });
 }
 
 }  // namespace
@@ -44,7 +49,7 @@ void Tool::add_link_options(CLI::App& command) {
   add_key_option(
       command, "--mode", "mode",
       "Who runs the protocol; by default dedicated if the EAL arguments leave an lcore spare")
-      ->check(CLI::IsMember({"dedicated", "inline"}));
+      ->check(CLI::IsMember({"automatic", "dedicated", "inline"}));
   add_key_option(command, "--faults", "faults",
                  "Damage frames sent: loss=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1");
   add_key_option(command, "--key-file", "key_file",
@@ -79,7 +84,8 @@ int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>&
     eal_args_.assign(args.begin(), separator);
     args.erase(args.begin(), separator + 1);
   }
-  const bool misplaced_eal_args = std::ranges::any_of(args, looks_like_eal_arg);
+  const bool misplaced_eal_args =
+      std::ranges::any_of(args, looks_like_eal_arg) || (args.empty() && !eal_args_.empty());
   const auto fail = [&](int status, std::string_view message) {
     tell(fmt::format("{}: {}\n", app.get_name(), message));
     return status;
@@ -100,8 +106,12 @@ int Tool::run(CLI::App& app, int argc, char** argv, const std::function<void()>&
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    return fail(kUsageError, misplaced_eal_args ? "EAL arguments go first, and end with `--`"
-                                                : fmt::format("{}; see --help", error.what()));
+    return fail(kUsageError,
+                misplaced_eal_args
+                    ? fmt::format("EAL arguments go first, and end with `--`, as in: {} --no-huge "
+                                  "--no-pci -m 256 -- ARGS",
+                                  app.get_name())
+                    : fmt::format("{}; see --help", error.what()));
   } catch (const Error& error) {
     return fail(error.status() == Status::invalid_argument ? kUsageError : kFailure, error.what());
   } catch (const std::exception& error) {
@@ -135,8 +145,14 @@ void usage_error(const std::string& message) {
   throw Error(Status::invalid_argument, message);
 }
 
-void announce_listening(const Worker& worker) {
-  tell(fmt::format("listening on {}\n", to_string(worker.address())));
+void announce_listening(const Address& address) {
+  tell(fmt::format("listening on {}\n", to_string(address)));
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
+  }
 }
 
 void require(const Worker& worker, Status status, Peer peer) {

@@ -61,7 +61,10 @@ void tell(const std::string& text);
 [[noreturn]] void usage_error(const std::string& message);
 
 /// Tells scripts that the worker is ready.
-void announce_listening(const Worker& worker);
+void announce_listening(const Address& address);
+
+/// Throws if stdout cannot be written.
+void flush_output();
 
 /// These throw, naming the peer and the cause, unless the status is `ok`.
 void require(const Worker& worker, Status status, Peer peer);

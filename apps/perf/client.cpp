@@ -5,13 +5,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <future>
-#include <optional>
 #include <thread>
 
 #include "common/tool.hpp"
 #include "perf/flow.hpp"
 #include "perf/server.hpp"
+#include "perf/server_thread.hpp"
 
 namespace tern::perf {
 namespace {
@@ -108,8 +107,8 @@ class Client {
       for (Flow& flow : flows_) {
         worked |= flow.step(alone);
       }
-      if (trial_.watch != nullptr && trial_.watch->take_tick()) [[unlikely]] {
-        stop_if_interrupted();
+      stop_if_interrupted();
+      if (on_terminal_ && trial_.watch->take_tick()) [[unlikely]] {
         show_progress();
       }
       idle_rounds = worked ? 0 : idle_rounds + 1;
@@ -119,12 +118,10 @@ class Client {
     }
   }
 
-  [[nodiscard]] bool is_interrupted() const {
-    return trial_.watch != nullptr && trial_.watch->is_interrupted();
-  }
+  [[nodiscard]] bool is_interrupted() const { return trial_.interruption.stop_requested(); }
 
   void stop_if_interrupted() {
-    if (is_interrupted()) {
+    if (is_interrupted()) [[unlikely]] {
       std::ranges::for_each(flows_, &Flow::stop_early);
     }
   }
@@ -178,25 +175,8 @@ Result run_both_ends(Context& client, Context& server, const Trial& trial) {
     Server local(server, 0, nullptr);
     return Client(client, local.worker().address(), trial, &local).run(nullptr);
   }
-  // The server is made on its own thread, which gives that thread its mempool cache. If it fails,
-  // this thread hears of it from the promise, or from its closing.
-  std::promise<Address> ready;
-  std::future<Address> address = ready.get_future();
-  const std::jthread thread([&](const std::stop_token& stop) {
-    Eal::pin_thread(1);
-    std::optional<Server> local;
-    try {
-      ready.set_value(local.emplace(server, 0, nullptr).worker().address());
-      while (!stop.stop_requested()) {
-        local->step(std::chrono::milliseconds(10));
-      }
-    } catch (...) {
-      if (!local) {
-        ready.set_exception(std::current_exception());
-      }
-    }
-  });
-  return run_client(client, address.get(), trial, nullptr);
+  const ServerThread thread(server, 0);
+  return run_client(client, thread.address(), trial, nullptr);
 }
 
 }  // namespace tern::perf

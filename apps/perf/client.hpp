@@ -21,7 +21,8 @@ struct Trial {
   double load = 0;
   /// Another trial follows, unless this one is interrupted.
   bool has_sequel = false;
-  /// With one, the trial shows its progress and can be interrupted.
+  std::stop_token interruption{};
+  /// With one, the trial shows its progress.
   apps::Watch* watch = nullptr;
 };
 

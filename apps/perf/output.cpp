@@ -6,7 +6,8 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
-#include <system_error>
+
+#include "common/tool.hpp"
 
 namespace tern::perf {
 namespace {
@@ -128,9 +129,7 @@ void Printer::print(const Trial& trial, const Result& result) {
   } else {
     (form_ == Form::json ? print_json : print_text)(trial, result, mode_, link_);
   }
-  if (std::fflush(stdout) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot write the result");
-  }
+  apps::flush_output();
 }
 
 void require_intact(const Result& result) {

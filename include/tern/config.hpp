@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -76,6 +77,16 @@ struct Config {
   /// Whether a Context takes the keys that are at their defaults here from TERN_KEY variables, and
   /// from the file that TERN_CONF names.
   bool reads_environment = true;
+  /// For the whole process: the level of the rte_log type lib.tern, unless this is empty.
+  std::string log_level{};
+
+  /// Where load() found each value, so that a later error can say.
+  struct Origin {
+    std::string place;
+    std::string key;
+    std::string value;
+  };
+  std::vector<Origin> origins{};
 
   /// Sets any key of docs/configuration.md from text, such as ("mode", "inline"). Throws Error.
   void set(std::string_view key, std::string_view value);
@@ -97,6 +108,10 @@ struct Config {
   /// Every key.
   [[nodiscard]] std::vector<Entry> describe() const;
 };
+
+/// The keys that Context::set can change.
+inline constexpr std::array<std::string_view, 6> kLiveKeys{
+    "faults", "log_level", "peer_timeout", "close_timeout", "eager_limit", "flight_frames"};
 
 /// Reads a size such as "32", "8K" or "5G", in powers of 1024. Throws Error.
 std::uint64_t parse_size(std::string_view text);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include <tern/config.hpp>
 
@@ -28,6 +29,10 @@ class Context {
   /// Dedicated or inline, never automatic.
   [[nodiscard]] Mode mode() const noexcept;
   [[nodiscard]] const Settings& settings() const noexcept;
+
+  /// Changes one of kLiveKeys for the context and its workers, as Config::set takes it. Any thread
+  /// may call it, while no other reads that field of settings(). Slow. Throws Error.
+  void set(std::string_view key, std::string_view value);
 
   // Zero copy. Any thread may call these; they are slow, and pause every engine.
 

@@ -130,12 +130,17 @@ void tern_context_destroy(tern_context* context);
 tern_mode tern_context_mode(const tern_context* context);
 
 /* tern_context_NAME is Context::NAME in context.hpp. */
+tern_status tern_context_set(tern_context* context, const char* key, const char* value);
 tern_status tern_context_register_memory(tern_context* context, const void* start, size_t size);
 tern_status tern_context_deregister_memory(tern_context* context, const void* start, size_t size);
 tern_status tern_context_register_pool(tern_context* context, struct rte_mempool* pool);
 tern_status tern_context_deregister_pool(tern_context* context, struct rte_mempool* pool);
 size_t tern_context_feed(tern_context* context, size_t rail, struct rte_mbuf** burst, size_t count);
 size_t tern_context_drain(tern_context* context, size_t rail, struct rte_mbuf** out, size_t room);
+
+/* As in monitor.hpp, with the default limits. */
+tern_status tern_start_capture(const char* path);
+tern_status tern_stop_capture(void);
 
 tern_status tern_worker_open(tern_context* context, uint16_t port, tern_worker** worker);
 void tern_worker_destroy(tern_worker* worker);

@@ -7,6 +7,7 @@
 #include <tern/counters.hpp>
 #include <tern/data.hpp>
 #include <tern/eal.hpp>
+#include <tern/monitor.hpp>
 #include <tern/operations.hpp>
 #include <tern/request.hpp>
 #include <tern/secret.hpp>

@@ -8,6 +8,7 @@
 #include <tern/operations.hpp>
 
 #include "lcore/doorbell.hpp"
+#include "mempool/ring.hpp"
 #include "proto/messaging/endpoint.hpp"
 
 namespace tern::lcore {
@@ -49,6 +50,9 @@ class Access {
   using Scratch = std::array<std::uint64_t, kCommandWords>;
   virtual bool run_commands(Scratch& /*scratch*/) { return false; }
   virtual bool deliver() = 0;
+
+  /// Any thread may ask.
+  [[nodiscard]] virtual mem::RingLevels rings() const { return {}; }
 
   Doorbell doorbell;
 };

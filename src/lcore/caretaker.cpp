@@ -1,13 +1,11 @@
 #include "lcore/caretaker.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 
 #include "lcore/eal.hpp"
 #include "lcore/idler.hpp"
+#include "pmd_glue/quiet_thread.hpp"
 
 namespace tern::lcore {
 namespace {
@@ -17,15 +15,8 @@ constexpr Duration kStayAwakeFor = std::chrono::microseconds(200);
 
 }  // namespace
 
-Caretaker::Caretaker(Duration tick) : tick_(tick) {
-  // The thread inherits this mask, so that the application's signals never land on it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  thread_ = std::thread(&Caretaker::run, this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
+Caretaker::Caretaker(Duration tick)
+    : tick_(tick), thread_(link::start_quiet_thread("tern-caretaker", [this] { run(); })) {}
 
 Caretaker::~Caretaker() {
   {
@@ -42,7 +33,6 @@ void Caretaker::watch(Station& station) {
 }
 
 void Caretaker::run() {
-  pthread_setname_np(pthread_self(), "tern-caretaker");
   adopt_thread();
   std::unique_lock lock(mutex_);
   Time worked_at{};

@@ -6,8 +6,10 @@
 #include <iterator>
 
 #include <tern/config.hpp>
+#include <tern/status.hpp>
 
 #include "lcore/settings.hpp"
+#include "pmd_glue/log.hpp"
 #include "pmd_glue/option_list.hpp"
 
 namespace tern {
@@ -41,6 +43,13 @@ void put_engine_lcore(Config& config, std::string_view text) {
   config.engine_lcore = number;
 }
 
+void put_log_level(Config& config, std::string_view text) {
+  if (!text.empty() && !link::is_log_level(text)) {
+    lcore::refuse_value("log_level", link::kLogLevels, text);
+  }
+  config.log_level = text;
+}
+
 std::string get_faults(const Config& config) {
   const Faults& faults = config.faults;
   return faults.loss + faults.duplicate + faults.reorder + faults.corrupt == 0
@@ -68,6 +77,9 @@ constexpr std::array kChoices{
            }},
     Choice{"faults", "a list", "Damage done on purpose to the frames sent", get_faults,
            [](Config& config, std::string_view text) { config.faults = Faults::parse(text); }},
+    Choice{"log_level", link::kLogLevels,
+           "What the process logs as lib.tern; by default what the EAL was told",
+           [](const Config& config) { return config.log_level; }, put_log_level},
 };
 
 }  // namespace
@@ -82,6 +94,20 @@ void Config::set(std::string_view key, std::string_view value) {
   } else {
     settings.set(key, value);
   }
+}
+
+void lcore::require_live(std::string_view key, std::string_view value) {
+  if (std::ranges::count(kLiveKeys, key) != 0) {
+    return;
+  }
+  // A key that does not exist gets the better error.
+  Config().set(key, value);
+  std::string live;
+  for (const std::string_view each : kLiveKeys) {
+    link::append_item(live, each);
+  }
+  throw Error(Status::invalid_argument,
+              fmt::format("{} cannot change while a context is open; {} can", key, live));
 }
 
 void Config::set(std::string_view assignment) {

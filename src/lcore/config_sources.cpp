@@ -23,11 +23,7 @@ namespace {
 constexpr std::string_view kPrefix = "TERN_";
 constexpr std::size_t kDistinctiveLength = 8;
 
-struct Assignment {
-  std::string origin;
-  std::string key;
-  std::string value;
-};
+using Assignment = Config::Origin;
 using Assignments = std::vector<Assignment>;
 
 [[noreturn]] void fail_at(std::string_view origin, std::string_view problem) {
@@ -52,10 +48,10 @@ std::string text_of(const toml::node& node, std::string_view origin) {
   return rails;
 }
 
-toml::table parse_file(const std::string& path) {
+toml::table parse_file(const std::string& path, std::string_view named_by) {
   std::ifstream file(path, std::ios::binary);
   if (file.peek(); !file.is_open() || file.bad()) {
-    link::throw_system_error(fmt::format("read the configuration file '{}'", path));
+    link::throw_system_error(fmt::format("read the configuration file '{}'{}", path, named_by));
   }
   try {
     return file.eof() ? toml::table() : toml::parse(file);
@@ -66,8 +62,8 @@ toml::table parse_file(const std::string& path) {
   }
 }
 
-void read_file(const std::string& path, Assignments& found) {
-  for (const auto& [key, node] : parse_file(path)) {
+void read_file(const std::string& path, std::string_view named_by, Assignments& found) {
+  for (const auto& [key, node] : parse_file(path, named_by)) {
     const std::string origin = fmt::format("{}:{}", path, key.source().begin.line);
     std::string value = text_of(node, origin);
     if (key == "key_file" && !value.empty()) {
@@ -108,12 +104,13 @@ void read_variables(Assignments& found) {
 
 // Later ones win.
 Assignments gather(std::string path) {
-  if (const char* named = std::getenv("TERN_CONF"); path.empty() && named != nullptr) {
+  const char* named = path.empty() ? std::getenv("TERN_CONF") : nullptr;
+  if (named != nullptr) {
     path = named;
   }
   Assignments found;
   if (!path.empty()) {
-    read_file(path, found);
+    read_file(path, named != nullptr ? " that TERN_CONF names" : "", found);
   }
   read_variables(found);
   return found;
@@ -124,13 +121,22 @@ void assign_all(const Assignments& assignments, Config& config) {
     try {
       config.set(each.key, each.value);
     } catch (const Error& error) {
-      throw Error(error.status(), fmt::format("{}: {}", each.origin, error.what()));
+      throw Error(error.status(), fmt::format("{}: {}", each.place, error.what()));
     }
   }
+  config.origins = assignments;
   config.reads_environment = false;
 }
 
 }  // namespace
+
+std::string origin_of(const Config& config, std::string_view key) {
+  const std::vector<Config::Entry> entries = config.describe();
+  const std::string& value = std::ranges::find(entries, key, &Config::Entry::key)->value;
+  const auto found = std::find_if(config.origins.rbegin(), config.origins.rend(),
+                                  [&](const Assignment& each) { return each.key == key; });
+  return found != config.origins.rend() && found->value == value ? found->place + ": " : "";
+}
 
 void fill_from_environment(Config& config) {
   if (!config.reads_environment) {

@@ -27,6 +27,10 @@ const Settings& Context::settings() const noexcept {
   return site_->settings();
 }
 
+void Context::set(std::string_view key, std::string_view value) {
+  site_->set(key, value);
+}
+
 void Context::register_memory(std::span<const std::byte> memory) {
   site_->register_memory({&memory, 1});
 }

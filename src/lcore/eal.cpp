@@ -37,6 +37,32 @@ bool set_own_affinity(const cpu_set_t& cpus) {
   return pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus) == 0;
 }
 
+std::string allowed_cpus() {
+  const cpu_set_t affinity = own_affinity();
+  std::string cpus;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &affinity)) {
+      link::append_item(cpus, std::to_string(cpu), ",");
+    }
+  }
+  return cpus;
+}
+
+std::string remedy_for(const std::vector<std::string>& args) {
+  const auto has = [&](std::string_view start) {
+    return std::ranges::any_of(args,
+                               [&](const std::string& arg) { return arg.starts_with(start); });
+  };
+  std::string remedy;
+  if (has("-l") || has("-c") || has("--lcores")) {
+    remedy = fmt::format(". The CPUs for lcores here are {0}, as in -l {0}", allowed_cpus());
+  }
+  if (!has("--no-huge")) {
+    remedy += ". Without root or hugepages, add --no-huge --no-pci --no-shconf -m 256";
+  }
+  return remedy;
+}
+
 void start(const std::vector<std::string>& args) {
   if (owner != Owner::unknown || rte_lcore_count() != 0) {
     throw Error(Status::invalid_argument, "the EAL can be started only once in a process");
@@ -60,13 +86,9 @@ void start(const std::vector<std::string>& args) {
   if (result < 0) {
     // The EAL prints its usage to stdout, and our message should come after it.
     std::ignore = std::fflush(stdout);
-    const bool wants_hugepages = std::ranges::find(args, "--no-huge") == args.end();
-    throw Error(
-        Status::system_error,
-        fmt::format("cannot start the EAL ({}); its own messages say more{}", rte_strerror(error),
-                    wants_hugepages ? ". Without root or hugepages, add --no-huge --no-pci "
-                                      "--no-shconf -m 256"
-                                    : ""));
+    throw Error(Status::system_error,
+                fmt::format("cannot start the EAL ({}); its own messages say more{}",
+                            rte_strerror(error), remedy_for(args)));
   }
 }
 
@@ -83,20 +105,13 @@ Eal::~Eal() {
 }
 
 std::vector<std::string> Eal::default_args(unsigned lcores) {
-  const cpu_set_t affinity = own_affinity();
-  std::string cpus;
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &affinity)) {
-      link::append_item(cpus, std::to_string(cpu), ",");
-    }
-  }
   return {"--no-huge",
           "--no-pci",
           "--no-shconf",
           "-m",
           "512",
           "--log-level=*:error",
-          fmt::format("--lcores=(0-{})@({})", std::max(lcores, 1U) - 1, cpus)};
+          fmt::format("--lcores=(0-{})@({})", std::max(lcores, 1U) - 1, allowed_cpus())};
 }
 
 bool Eal::pin_thread(unsigned lcore_index) {

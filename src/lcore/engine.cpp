@@ -4,8 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include "pmd_glue/faulty_queue.hpp"
-
 namespace tern::lcore {
 namespace {
 
@@ -39,27 +37,26 @@ transport::Rail describe(const link::Link::Shape& shape, link::Queue& queue,
 }
 
 template <class Rail>
-std::vector<std::unique_ptr<Rail>> open_others(std::span<link::Link* const> links, Faults faults,
-                                               Counters& counters) {
+std::vector<std::unique_ptr<Rail>> open_others(std::span<link::Link* const> links) {
   std::vector<std::unique_ptr<Rail>> rails;
   for (link::Link* link : links.subspan(1)) {
-    faults.seed = ~faults.seed * 3;
-    rails.push_back(std::make_unique<Rail>(*link, faults, counters));
+    rails.push_back(std::make_unique<Rail>(*link));
   }
   return rails;
 }
 
 }  // namespace
 
-Engine::Rail::Rail(link::Link& link, const Faults& faults, Counters& counters)
-    : queue(link::inject_faults(link.open_queue(counters), link, faults, counters)),
+Engine::Rail::Rail(link::Link& of_link)
+    : link(of_link),
+      queue(link.open_queue(counters)),
       absence(link.shape().traits.queue_target),
       batch(queue->pool(), link.shape().burst, link.shape().header_bytes, link.mapped) {}
 
 Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::size_t source_ports)
     : quick_polls_(links.size() == 1 ? links[0]->shape().quick_polls : 1),
-      first_(*links[0], faults, link_counters_),
-      others_(open_others<Rail>(links, faults, link_counters_)),
+      first_(*links[0]),
+      others_(open_others<Rail>(links)),
       attachments_(smallest_pool() / 8 / most_of(links, &link::Link::Shape::pool_sharers)),
       scheduler_(attachments_),
       allowance_{smallest_pool() / 4 / most_of(links, &link::Link::Shape::pool_holders)},
@@ -73,6 +70,7 @@ Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::si
     scheduler_.add_rail(rail(index).batch);
     descriptions_.push_back(describe(shape, *rail(index).queue, source_ports));
   }
+  set_faults(faults);
 }
 
 // Rails may share the application's pool.
@@ -95,14 +93,14 @@ std::uint32_t Engine::smallest_pool() const {
 std::uint16_t Engine::bind(std::uint16_t port) {
   for (int tries = 1;; ++tries) {
     const std::uint16_t bound = first_.queue->bind(port);
-    std::size_t rails = 1;
+    std::size_t count = 1;
     try {
-      for (; rails < descriptions_.size(); ++rails) {
-        rail(rails).queue->bind(bound);
+      for (; count < rails(); ++count) {
+        rail(count).queue->bind(bound);
       }
       return bound;
     } catch (const Error&) {
-      unbind(bound, rails);
+      unbind(bound, count);
       if (port != 0 || tries == kTriesForAFreePort) {
         throw;
       }
@@ -110,8 +108,8 @@ std::uint16_t Engine::bind(std::uint16_t port) {
   }
 }
 
-void Engine::unbind(std::uint16_t port, std::size_t rails) {
-  for (std::size_t index = 0; index < rails; ++index) {
+void Engine::unbind(std::uint16_t port, std::size_t count) {
+  for (std::size_t index = 0; index < count; ++index) {
     rail(index).queue->unbind(port);
   }
 }
@@ -139,7 +137,7 @@ messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport:
     most_timers_ += timers_for(options);
     return *(endpoints_[options.port] = std::move(endpoint));
   } catch (...) {
-    unbind(options.port, descriptions_.size());
+    unbind(options.port, rails());
     throw;
   }
 }
@@ -151,7 +149,7 @@ void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
   most_timers_ -= timers_for(endpoint.options());
   recent_ = nullptr;
   endpoints_.erase(port);
-  unbind(port, descriptions_.size());
+  unbind(port, rails());
 }
 
 inline bool Engine::transmit_on(Rail& rail) {
@@ -160,6 +158,7 @@ inline bool Engine::transmit_on(Rail& rail) {
   }
   const std::size_t taken = rail.queue->transmit(rail.batch.frames(), scheduler_.now());
   rail.batch.remove_first(taken);
+  rail.frames_out += taken;
   // Only where nanoseconds count: a link with many queues cannot spare each an mbuf.
   if (quick_polls_ > 1) {
     rail.batch.prepare();
@@ -190,12 +189,13 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   if (clock_ != nullptr) {
     set_time(clock_->now());
   }
+  rail.frames_in += datagrams.size();
   scheduler_.set_absence(rail.absence.note_burst(scheduler_.now()));
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
       endpoint->handle(datagram);
     } else {
-      ++link_counters_.link_dropped_no_worker;
+      ++rail.counters.link_dropped_no_worker;
     }
   }
   return true;
@@ -210,7 +210,7 @@ bool Engine::receive(unsigned tries) {
 
 [[gnu::noinline, gnu::flatten]] bool Engine::receive_on_all() {
   bool received = false;
-  for (std::size_t index = 0; index <= others_.size(); ++index) {
+  for (std::size_t index = 0; index < rails(); ++index) {
     scheduler_.set_arrival_rail(static_cast<std::uint8_t>(index));
     received |= receive_on(rail(index), 1);
   }
@@ -218,7 +218,7 @@ bool Engine::receive(unsigned tries) {
 }
 
 void Engine::skip_empty_polls(Time until) {
-  for (std::size_t index = 0; index < descriptions_.size(); ++index) {
+  for (std::size_t index = 0; index < rails(); ++index) {
     rail(index).absence.note_empty_poll(until);
   }
 }
@@ -235,7 +235,7 @@ void Engine::recall_attachments() {
   }
   next_push_ = scheduler_.now() + kPushInterval;
   attachments_.collect();
-  for (std::size_t index = 0; index < descriptions_.size() && is_recalling(); ++index) {
+  for (std::size_t index = 0; index < rails() && is_recalling(); ++index) {
     // A frame that the link has not even taken can simply be copied.
     for (Outgoing& waiting : rail(index).batch.frames()) {
       waiting.frame.flatten();
@@ -251,18 +251,6 @@ messaging::Endpoint* Engine::endpoint_at(std::uint16_t port) {
     recent_ = found != endpoints_.end() ? found->second.get() : nullptr;
   }
   return recent_;
-}
-
-Counters Engine::counters(const messaging::Endpoint& endpoint) const {
-  Counters sum = endpoint.counters();
-  for (const CounterField& field : counter_fields()) {
-    sum.*field.value += link_counters_.*field.value;
-  }
-  for (const mem::MbufPool* pool : pools()) {
-    sum.mbufs_in_use += pool->in_use();
-  }
-  sum.mbufs_in_use -= first_.batch.is_prepared() ? 1U : 0U;
-  return sum;
 }
 
 }  // namespace tern::lcore

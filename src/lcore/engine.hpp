@@ -21,6 +21,12 @@
 
 namespace tern::lcore {
 
+inline void add_counters(Counters& sum, const Counters& more) {
+  for (const CounterField& field : counter_fields()) {
+    sum.*field.value += more.*field.value;
+  }
+}
+
 /// Joins one queue of each link to the endpoints of the workers that live on it. It has no thread
 /// or clock of its own: an engine lcore, a polling worker, a caretaker or the simulator turns it.
 class Engine {
@@ -72,23 +78,52 @@ class Engine {
            std::ranges::any_of(others_, [](const auto& rail) { return !rail->batch.empty(); });
   }
 
+  // In engine_monitoring.cpp.
+
   /// The endpoint's counters together with the queues'.
   [[nodiscard]] Counters counters(const messaging::Endpoint& endpoint) const;
 
+  struct QueueReport {
+    void add(const QueueReport& other);
+
+    std::uint64_t frames_in = 0;
+    std::uint64_t frames_out = 0;
+    std::uint64_t frames_waiting = 0;
+    std::uint64_t overruns = 0;
+    Counters counters{};
+  };
+  [[nodiscard]] QueueReport report(std::size_t index) const;
+  [[nodiscard]] link::Readiness readiness(const Route& route) {
+    return rail(route.rail).queue->readiness(route.to);
+  }
+  void count_mbufs(mem::Census& census) const;
+
+  void set_faults(Faults faults);
+  /// The settings that size memory must be as they were.
+  void follow(const Settings& settings);
+
  private:
   struct Rail {
-    Rail(link::Link& link, const Faults& faults, Counters& counters);
+    explicit Rail(link::Link& of_link);
 
+    link::Link& link;
+    Counters counters;
     std::unique_ptr<link::Queue> queue;
+    std::uint64_t frames_in = 0;
+    std::uint64_t frames_out = 0;
     Absence absence;
     TransmitBatch batch;
   };
 
+  [[nodiscard]] std::size_t rails() const { return 1 + others_.size(); }
   [[nodiscard]] Rail& rail(std::size_t index) { return index == 0 ? first_ : *others_[index - 1]; }
+  [[nodiscard]] const Rail& rail(std::size_t index) const {
+    return index == 0 ? first_ : *others_[index - 1];
+  }
   [[nodiscard]] std::vector<const mem::MbufPool*> pools() const;
   [[nodiscard]] std::uint32_t smallest_pool() const;
   std::uint16_t bind(std::uint16_t port);
-  void unbind(std::uint16_t port, std::size_t rails);
+  void unbind(std::uint16_t port, std::size_t count);
   bool transmit_burst();
   bool transmit_on(Rail& rail);
   bool receive(unsigned tries);
@@ -99,7 +134,6 @@ class Engine {
 
   unsigned quick_polls_;
   const Clock* clock_ = nullptr;
-  Counters link_counters_;
   Rail first_;
   std::vector<std::unique_ptr<Rail>> others_;
   mem::Attachments attachments_;

@@ -33,6 +33,11 @@ class Mailbox final : public Access {
   bool run_commands(Scratch& scratch) override;
   bool deliver() override;
 
+  [[nodiscard]] mem::RingLevels rings() const override {
+    return {commands_.level("commands"), completions_.level("completions"),
+            notices_.level("notices")};
+  }
+
  private:
   enum class Kind : std::uint16_t { send, inject, receive, start, act, take_back };
 

@@ -15,6 +15,7 @@ void check_settings(const Settings& settings);
 std::vector<Config::Entry> describe(const Settings& settings);
 
 /// These throw Error.
+void require_live(std::string_view key, std::string_view value);
 [[noreturn]] void refuse_key(std::string_view key, std::span<const Config::Entry> known);
 [[noreturn]] void refuse_value(std::string_view key, std::string_view wanted,
                                std::string_view text);

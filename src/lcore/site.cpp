@@ -9,8 +9,11 @@
 #include "lcore/eal.hpp"
 #include "lcore/inline_access.hpp"
 #include "lcore/mailbox.hpp"
+#include "lcore/monitor/tracing.hpp"
 #include "lcore/settings.hpp"
 #include "pmd_glue/faulty_queue.hpp"
+#include "pmd_glue/log.hpp"
+#include "pmd_glue/option_list.hpp"
 
 namespace tern::lcore {
 namespace {
@@ -28,25 +31,64 @@ Config prepare(Config config) {
   fill_from_environment(config);
   check_settings(config.settings);
   link::check_faults(config.faults);
+  config.set("log_level", std::string(config.log_level));
   ensure_eal();
+  link::set_log_level(config.log_level);
   return config;
+}
+
+/// Runs `use`. If it fails, says where the key's value came from.
+template <class Use>
+auto blaming(const Config& config, std::string_view key, Use use) {
+  try {
+    return use();
+  } catch (const Error& error) {
+    throw Error(error.status(), origin_of(config, key) + error.what());
+  }
 }
 
 }  // namespace
 
 Site::Site(const Config& config)
     : config_(prepare(config)),
-      links_(link::open_links(config_.link, config_.settings)),
-      registered_(links_) {
-  const std::vector<unsigned> lcores = settle_mode();
+      links_(blaming(config_, "link",
+                     [this] { return link::open_links(config_.link, config_.settings); })),
+      registered_(links_),
+      lcores_(settle_mode()) {
   if (mode() == Mode::inlined) {
     caretaker_.emplace(config_.settings.caretaker_tick);
   }
   while (places_.size() < settings().engines) {
     open_station();
   }
-  for (std::size_t engine = 0; engine < lcores.size(); ++engine) {
-    leases_.emplace_back(lcores[engine], *places_[engine].station);
+  for (std::size_t engine = 0; engine < lcores_.size(); ++engine) {
+    blaming(config_, "engine_lcore",
+            [&] { leases_.emplace_back(lcores_[engine], *places_[engine].station); });
+  }
+  listing_.emplace(*this);
+  link::log(RTE_LOG_INFO, "opened {} in {} mode", link::quoted(config_.link), to_string(mode()));
+}
+
+Site::View Site::view() {
+  View view{std::unique_lock(mutex_), config_, links_, seats_, lcores_};
+  for (const Place& place : places_) {
+    view.stations.push_back(place.station.get());
+  }
+  return view;
+}
+
+void Site::set(std::string_view key, std::string_view value) {
+  const std::lock_guard lock(mutex_);
+  require_live(key, value);
+  config_.set(key, value);
+  if (key == "log_level") {
+    link::set_log_level(value);
+    return;
+  }
+  for (std::size_t place = 0; place < places_.size(); ++place) {
+    const auto paused = places_[place].station->pause();
+    Engine& engine = places_[place].station->engine();
+    key == "faults" ? engine.set_faults(faults_of(place)) : engine.follow(settings());
   }
 }
 
@@ -75,9 +117,14 @@ std::vector<unsigned> Site::settle_mode() {
   return lcores;
 }
 
-Site::Place& Site::open_station() {
+Faults Site::faults_of(std::size_t place) const {
   Faults faults = config_.faults;
-  faults.seed += places_.size();
+  faults.seed += place;
+  return faults;
+}
+
+Site::Place& Site::open_station() {
+  const Faults faults = faults_of(places_.size());
   std::vector<link::Link*> links;
   std::ranges::transform(links_, std::back_inserter(links), [](auto& link) { return link.get(); });
   places_.push_back({std::make_unique<Station>(
@@ -132,8 +179,11 @@ void Site::attach(Seat& seat, std::uint16_t port) {
   Station& station = *place.station;
   const auto paused = station.pause();
   seat.station = &station;
-  seat.endpoint = &station.engine().add_endpoint(
-      {.settings = config_.settings, .port = port, .keys = config_.secret.keys()}, random);
+  seat.endpoint = &station.engine().add_endpoint({.settings = config_.settings,
+                                                  .port = port,
+                                                  .keys = config_.secret.keys(),
+                                                  .journal = &system_journal()},
+                                                 random);
   try {
     if (caretaker_) {
       adopt_thread();
@@ -146,6 +196,7 @@ void Site::attach(Seat& seat, std::uint16_t port) {
     station.engine().remove_endpoint(*seat.endpoint);
     throw;
   }
+  seats_[seat.endpoint->options().port] = &seat;
   ++place.workers;
   station.baton().share(mode() == Mode::inlined && place.workers > 1);
 }
@@ -155,6 +206,7 @@ void Site::detach(const Seat& seat) {
   Place& place = *std::ranges::find(places_, seat.station,
                                     [](const Place& each) { return each.station.get(); });
   const auto paused = seat.station->pause();
+  seats_.erase(seat.endpoint->options().port);
   seat.station->remove(seat.access.get());
   seat.station->engine().remove_endpoint(*seat.endpoint);
   --place.workers;

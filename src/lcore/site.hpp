@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "lcore/access.hpp"
 #include "lcore/caretaker.hpp"
 #include "lcore/engine_lcore.hpp"
+#include "lcore/monitor/registry.hpp"
 #include "lcore/registered_memory.hpp"
 #include "lcore/station.hpp"
 #include "pmd_glue/link.hpp"
@@ -34,6 +36,7 @@ class Site {
   [[nodiscard]] const link::Links& links() const { return links_; }
 
   /// As Context's calls of the same names.
+  void set(std::string_view key, std::string_view value);
   void register_memory(std::span<const mem::Bytes> runs);
   void deregister_memory(std::span<const mem::Bytes> runs);
 
@@ -54,6 +57,22 @@ class Site {
     Site& site_;
   };
 
+  /// No worker comes or goes while one of these exists.
+  struct View {
+    [[nodiscard]] Address address(std::uint16_t port) const {
+      return {links.front()->shape().address.ip, port};
+    }
+
+    std::unique_lock<std::mutex> lock;
+    const Config& config;
+    const link::Links& links;
+    const std::map<std::uint16_t, const Seat*>& seats;
+    /// Of each engine, if they are dedicated.
+    const std::vector<unsigned>& lcores;
+    std::vector<Station*> stations{};
+  };
+  [[nodiscard]] View view();
+
  private:
   struct Place {
     std::unique_ptr<Station> station;
@@ -63,6 +82,7 @@ class Site {
   void attach(Seat& seat, std::uint16_t port);
   void detach(const Seat& seat);
   std::vector<unsigned> settle_mode();
+  [[nodiscard]] Faults faults_of(std::size_t place) const;
   Place& open_station();
   Place& choose_place(std::uint16_t port);
   [[nodiscard]] std::vector<std::unique_lock<Baton>> pause_all();
@@ -72,9 +92,12 @@ class Site {
   RegisteredMemory registered_;
   std::mutex mutex_;
   std::vector<Place> places_;
+  std::map<std::uint16_t, const Seat*> seats_;
+  std::vector<unsigned> lcores_;
   // Last, so that the threads stop first.
   std::optional<Caretaker> caretaker_;
   std::deque<LcoreLease> leases_;
+  std::optional<Listing> listing_;
 };
 
 }  // namespace tern::lcore

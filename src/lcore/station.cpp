@@ -30,6 +30,8 @@ bool Station::turn() {
   for (Access* access : accesses_) {
     worked |= access->deliver();
   }
+  ++turns_;
+  busy_turns_ += worked ? 1 : 0;
   return worked;
 }
 

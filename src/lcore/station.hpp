@@ -37,6 +37,14 @@ class Station {
   void add(Access& access) { accesses_.push_back(&access); }
   void remove(const Access* access) { std::erase(accesses_, access); }
 
+  struct Load {
+    std::uint64_t workers;
+    /// By an engine lcore or the caretaker.
+    std::uint64_t turns;
+    std::uint64_t busy_turns;
+  };
+  [[nodiscard]] Load load() const { return {accesses_.size(), turns_, busy_turns_}; }
+
   /// A count of inline polls, by which the caretaker sees that the application is still there.
   [[nodiscard]] std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
   void note_poll() { polls_.store(polls() + 1, std::memory_order_relaxed); }
@@ -52,6 +60,8 @@ class Station {
   Clock clock_;
   std::atomic<std::uint64_t> polls_{0};
   std::atomic<int> sleepers_{0};
+  std::uint64_t turns_ = 0;
+  std::uint64_t busy_turns_ = 0;
   std::unique_ptr<Engine> engine_;
   std::vector<Access*> accesses_;
   alignas(mem::kCacheLine) Access::Scratch scratch_;

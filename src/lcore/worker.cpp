@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lcore/monitor/tracing.hpp"
 #include "lcore/worker_state.hpp"
 
 namespace tern {
@@ -13,7 +14,8 @@ namespace lcore {
 WorkerState::WorkerState(std::shared_ptr<Site> of_site, std::uint16_t port)
     : site(std::move(of_site)),
       seat(*site, port),
-      access(*seat.access),
+      tracer(trace_requests(*seat.access, endpoint().options().port)),
+      access(tracer ? *tracer : *seat.access),
       peers(endpoint().peer_table()),
       room(site->settings().max_operations),
       requests(room, randombytes_random()),
@@ -184,7 +186,7 @@ Status Worker::wait(Request& request, std::chrono::nanoseconds timeout) noexcept
 }
 
 int Worker::descriptor() {
-  lcore::Doorbell& doorbell = state_->access.doorbell;
+  lcore::Doorbell& doorbell = state_->seat.access->doorbell;
   const auto paused = doorbell.is_open() ? std::unique_lock<lcore::Baton>() : state_->pause();
   return doorbell.open();
 }
@@ -196,13 +198,13 @@ Status Worker::arm() noexcept {
   state_->disarm();
   state_->armed = true;
   // Until there is a descriptor, the engine does not ring.
-  const bool may_sleep = state_->access.arm() && state_->access.doorbell.is_open();
+  const bool may_sleep = state_->access.arm() && state_->seat.access->doorbell.is_open();
   return state_->woken.exchange(false) || !may_sleep ? Status::try_again : Status::ok;
 }
 
 void Worker::wake() noexcept {
   state_->woken = true;
-  state_->access.doorbell.ring();
+  state_->seat.access->doorbell.ring();
 }
 
 void Worker::set_handler(HandlerId id, Handler handler) {

@@ -60,6 +60,7 @@ class WorkerState {
 
   std::shared_ptr<Site> site;
   Site::Seat seat;
+  std::unique_ptr<Access> tracer;
   Access& access;
   const transport::PeerTable& peers;
   /// How many more operations may be outstanding.

@@ -72,6 +72,12 @@ bool Attachments::is_recalling(Bytes buffer) const {
   });
 }
 
+void Attachments::count_mbufs(Census& census) const {
+  for (const rte_mbuf* attachment : recalled_) {
+    census.add_segment(Census::attached, attachment);
+  }
+}
+
 void Attachments::collect() {
   recalls_ended_ += std::erase_if(recalled_, [&](rte_mbuf* attachment) {
     const bool returned = is_ours_alone(attachment);

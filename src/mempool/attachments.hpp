@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "mempool/census.hpp"
 #include "mempool/mbuf.hpp"
 #include "mempool/memory_map.hpp"
 
@@ -45,6 +46,10 @@ class Attachments {
   [[nodiscard]] std::uint64_t recalls_ended() const { return recalls_ended_; }
   /// Releases the recalled segments that the drivers have freed.
   void collect();
+
+  [[nodiscard]] std::size_t in_use() const { return in_use_; }
+  /// Those that were recalled. The rest are their frames' to count.
+  void count_mbufs(Census& census) const;
 
  private:
   bool recalling_ = false;

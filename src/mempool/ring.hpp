@@ -7,11 +7,21 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "mempool/mbuf.hpp"
 
 namespace tern::mem {
+
+struct RingLevel {
+  std::string role;
+  std::uint64_t size;
+  std::uint64_t used;
+};
+using RingLevels = std::vector<RingLevel>;
 
 /// An rte_ring of values, with one producer and one consumer. Values cross in full cache lines
 /// that the hardware prefetches, where pointers would each cost a miss.
@@ -29,6 +39,11 @@ class Ring {
     if (!ring_) {
       throw_allocation_failure("a ring");
     }
+  }
+
+  /// Any thread may ask. It races with both ends, as DPDK allows.
+  [[nodiscard, gnu::no_sanitize("thread")]] RingLevel level(std::string role) const {
+    return {std::move(role), rte_ring_get_capacity(ring_.get()), rte_ring_count(ring_.get())};
   }
 
   // These copy in place with memcpy: DPDK's own loops move four or eight bytes at a time.

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "mempool/census.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/memory_map.hpp"
 
@@ -29,6 +30,7 @@ class TransmitBatch {
   /// How many more frames of data fit. Control frames have room beyond that.
   [[nodiscard]] std::size_t room() const { return size_ < burst_ ? burst_ - size_ : 0; }
   [[nodiscard]] bool has_room_for_strangers() const { return size_ < 3 * kLargestBurst / 2; }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] bool full() const { return size_ == frames_.size(); }
 
@@ -41,6 +43,7 @@ class TransmitBatch {
     if (!slot.frame) {
       slot.frame = allocate();
       if (!slot.frame) [[unlikely]] {
+        trouble_ = Trouble::no_mbuf;
         return nullptr;
       }
     }
@@ -76,18 +79,25 @@ class TransmitBatch {
   void remove_first(std::size_t count) {
     std::shift_left(frames_.data(), frames_.data() + size_, static_cast<std::ptrdiff_t>(count));
     size_ -= count;
-    stalled_ = count == 0;
+    trouble_ = count == 0 ? Trouble::link : Trouble::none;
   }
 
   /// Whether the link has stopped taking frames, so that another had better be used.
-  [[nodiscard]] bool is_stalled() const { return stalled_ && room() == 0; }
+  [[nodiscard]] bool is_stalled() const { return trouble_ == Trouble::link && room() == 0; }
+  [[nodiscard]] bool lacks_mbufs() const { return trouble_ == Trouble::no_mbuf; }
+
+  void count_mbufs(mem::Census& census) const {
+    for (const Outgoing& outgoing : frames_) {
+      census.add(mem::Census::sending, outgoing.frame.get());
+    }
+  }
 
  private:
   const mem::MbufPool& pool_;
   const mem::MemoryMap& mapped_;
   std::size_t burst_;
   std::uint16_t link_header_;
-  bool stalled_ = false;
+  enum class Trouble : std::uint8_t { none, link, no_mbuf } trouble_ = Trouble::none;
   std::size_t size_ = 0;
   std::array<Outgoing, 2 * kLargestBurst> frames_;
 };

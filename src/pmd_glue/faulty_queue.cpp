@@ -29,6 +29,20 @@ class FaultyQueue final : public Queue {
   std::uint16_t open_source_port() override { return queue_->open_source_port(); }
   [[nodiscard]] const mem::MbufPool& pool() const override { return queue_->pool(); }
   void push_out(Time now) override { queue_->push_out(now); }
+  [[nodiscard]] Readiness readiness(const Address& to) override { return queue_->readiness(to); }
+  [[nodiscard]] std::uint64_t overruns() const override { return queue_->overruns(); }
+
+  void count_mbufs(mem::Census& census) const override {
+    queue_->count_mbufs(census);
+    out_.count_mbufs(census);
+    census.add(mem::Census::sending, late_.frame.get());
+  }
+
+  /// The frames that it still holds are lost.
+  std::unique_ptr<Queue> unwrap() {
+    counters_.faults_lost += out_.size() + (late_.frame ? 1 : 0);
+    return std::move(queue_);
+  }
 
   std::span<const Incoming> receive(Time now) override {
     if (late_.frame && now >= late_until_ && !out_.full()) {
@@ -114,12 +128,14 @@ void check_faults(const Faults& faults) {
   }
 }
 
-std::unique_ptr<Queue> inject_faults(std::unique_ptr<Queue> queue, const Link& link,
-                                     const Faults& faults, Counters& counters) {
-  if (faults.loss + faults.duplicate + faults.reorder + faults.corrupt == 0) {
-    return queue;
+void set_faults(std::unique_ptr<Queue>& queue, const Link& link, const Faults& faults,
+                Counters& counters) {
+  if (auto* faulty = dynamic_cast<FaultyQueue*>(queue.get())) {
+    queue = faulty->unwrap();
   }
-  return std::make_unique<FaultyQueue>(std::move(queue), link, faults, counters);
+  if (faults.loss + faults.duplicate + faults.reorder + faults.corrupt != 0) {
+    queue = std::make_unique<FaultyQueue>(std::move(queue), link, faults, counters);
+  }
 }
 
 }  // namespace tern::link

@@ -11,9 +11,9 @@ namespace tern::link {
 /// Throws Error unless every probability is from 0 to 1.
 void check_faults(const Faults& faults);
 
-/// Wraps a queue so that the frames sent through it are lost, repeated, delayed and damaged.
-/// With no faults, returns the queue itself.
-std::unique_ptr<Queue> inject_faults(std::unique_ptr<Queue> queue, const Link& link,
-                                     const Faults& faults, Counters& counters);
+/// Wraps `queue` so that the frames sent through it are lost, repeated, delayed and damaged, in
+/// place of any earlier faults. With none, it leaves the bare queue.
+void set_faults(std::unique_ptr<Queue>& queue, const Link& link, const Faults& faults,
+                Counters& counters);
 
 }  // namespace tern::link

@@ -73,7 +73,8 @@ KernelSubnet kernel_subnet(const Address& address) {
       // The mask of an IPv4 address has 16 of its first 96 bits set.
       return {static_cast<std::uint8_t>(std::popcount(mask[0]) + std::popcount(mask[1]) +
                                         (address.is_ipv4() ? 80 : 0)),
-              (entry->ifa_flags & IFF_NOARP) == 0 ? if_nametoindex(entry->ifa_name) : 0};
+              (entry->ifa_flags & IFF_NOARP) == 0 ? if_nametoindex(entry->ifa_name) : 0,
+              (entry->ifa_flags & IFF_RUNNING) != 0};
     }
   }
   return {};

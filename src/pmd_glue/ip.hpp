@@ -48,12 +48,14 @@ std::optional<Address> parse_ip(std::string_view text);
 Address require_ip(std::string_view text, const OptionList& options);
 std::string format_ip(const Address& address);
 
-/// Where one of the kernel's addresses is. All 0 for loopback, or if that cannot be told.
+/// Where one of the kernel's addresses is. The defaults are for loopback, or if that cannot be
+/// told.
 struct KernelSubnet {
   /// As for Link::Shape.
   std::uint8_t bits = 0;
   /// 0 also for one that looks no neighbours up, such as a tunnel.
   unsigned interface = 0;
+  bool has_carrier = true;
 };
 KernelSubnet kernel_subnet(const Address& address);
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,11 +12,16 @@
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
 
+#include "mempool/census.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/mbuf.hpp"
 #include "mempool/memory_map.hpp"
+#include "mempool/ring.hpp"
 
 namespace tern::link {
+
+/// What a link lacks to send to an address.
+enum class Readiness : std::uint8_t { no_route, no_neighbour, ready };
 
 /// Unreliable datagrams in bursts, for one thread at a time. Nothing here blocks.
 class Queue {
@@ -41,6 +47,14 @@ class Queue {
 
   /// Makes the device free what it has sent, if it is called often enough.
   virtual void push_out(Time /*now*/) {}
+
+  // For monitoring. These change nothing.
+
+  [[nodiscard]] virtual Readiness readiness(const Address& /*to*/) { return Readiness::ready; }
+  /// Frames that found this queue full, if they are not in the link's Health.
+  [[nodiscard]] virtual std::uint64_t overruns() const { return 0; }
+  /// Adds its pool, and the mbufs that it holds.
+  virtual void count_mbufs(mem::Census& census) const { census.add_pool(pool().get()); }
 };
 
 /// While this exists, a device can read some of the application's memory.
@@ -86,12 +100,26 @@ class Link {
     unsigned pool_holders = 1;
   };
 
+  /// What the device says of itself.
+  struct Health {
+    std::string device{};
+    bool has_carrier = true;
+    std::uint64_t overruns = 0;
+    std::uint64_t no_mbuf = 0;
+    std::uint64_t receive_errors = 0;
+    std::uint64_t send_errors = 0;
+  };
+
   virtual ~Link() = default;
 
   [[nodiscard]] virtual Shape shape() const = 0;
   /// The next queue, which counts its drops in `counters`. There are `Settings::engines`, or with
   /// cheap queues any number. Throws Error.
   virtual std::unique_ptr<Queue> open_queue(Counters& counters) = 0;
+
+  /// Any thread may call these two, while the queues are in use.
+  [[nodiscard]] virtual Health health() const { return {}; }
+  [[nodiscard]] virtual mem::RingLevels rings() const { return {}; }
 
   /// Null if the link would copy from that memory anyway. It may leave the edges out. Throws Error.
   virtual std::unique_ptr<Mapping> map(mem::Bytes /*memory*/) { return nullptr; }

@@ -14,6 +14,7 @@
 
 #include "mempool/region.hpp"
 #include "mempool/transmit_batch.hpp"
+#include "pmd_glue/capture.hpp"
 #include "pmd_glue/ip.hpp"
 #include "pmd_glue/kernel_neighbours.hpp"
 #include "pmd_glue/system_call.hpp"
@@ -244,7 +245,27 @@ class UdpQueue final : public Queue {
     return port;
   }
 
-  void unbind(std::uint16_t port) override { sockets_.erase(port); }
+  void unbind(std::uint16_t port) override {
+    if (const auto closing = sockets_.extract(port)) {
+      past_overruns_ += closing.mapped()->drops();
+    }
+  }
+
+  [[nodiscard]] Readiness readiness(const Address& to) override {
+    if (!kernel_has_route(address_, to)) {
+      return Readiness::no_route;
+    }
+    return to.ip != address_.ip && neighbours_.would_look_up(to) ? Readiness::no_neighbour
+                                                                 : Readiness::ready;
+  }
+
+  [[nodiscard]] std::uint64_t overruns() const override {
+    std::uint64_t sum = past_overruns_;
+    for (const auto& [port, socket] : sockets_) {
+      sum += socket->drops();
+    }
+    return sum;
+  }
 
   std::span<const Incoming> receive(Time /*now*/) override {
     reader_.start_burst();
@@ -257,6 +278,9 @@ class UdpQueue final : public Queue {
       for (const epoll_event& event : std::span(events).first(ready)) {
         reader_.read(*static_cast<const UdpSocket*>(event.data.ptr), UdpReader::kBuffers / ready);
       }
+    }
+    if (capture::is_running()) [[unlikely]] {
+      capture::add_received(address_, reader_.frames());
     }
     return reader_.frames();
   }
@@ -272,6 +296,10 @@ class UdpQueue final : public Queue {
         ++counters_.link_dropped_no_route;
       } else if (done = writer_.write(*socket, frames.subspan(taken)); done == 0) {
         break;
+      } else if (capture::is_running()) [[unlikely]] {
+        for (const Outgoing& sent : frames.subspan(taken, done)) {
+          capture::add_sent(address_, sent);
+        }
       }
       for (; done != 0; --done) {
         frames[taken++].frame = {};
@@ -316,6 +344,7 @@ class UdpQueue final : public Queue {
   KernelNeighbours neighbours_;
   std::vector<const UdpSocket*> sources_;
   std::optional<Descriptor> watcher_;
+  std::uint64_t past_overruns_ = 0;
   UdpReader reader_;
   UdpWriter writer_;
 };
@@ -329,6 +358,9 @@ class UdpLink final : public Link {
         sources_(address, dscp) {}
 
   [[nodiscard]] Shape shape() const override { return shape_; }
+  [[nodiscard]] Health health() const override {
+    return {"kernel UDP", kernel_subnet(shape_.address).has_carrier};
+  }
 
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
     return std::make_unique<UdpQueue>(shape_.address, dscp_, pool_, sources_, counters);

@@ -1,9 +1,12 @@
 #include "pmd_glue/udp_socket.hpp"
 
 #include <fmt/core.h>
+#include <linux/sock_diag.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+
+#include <array>
 
 #include <cerrno>
 
@@ -57,6 +60,13 @@ std::size_t UdpSocket::bytes_unsent() const {
   return ioctl(descriptor(), TIOCOUTQ, &bytes) == 0 ? static_cast<std::size_t>(bytes) : 0;
 }
 
+std::uint64_t UdpSocket::drops() const {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof figures;
+  getsockopt(descriptor(), SOL_SOCKET, SO_MEMINFO, figures.data(), &size);
+  return figures[SK_MEMINFO_DROPS];
+}
+
 void UdpSocket::shrink_receive_buffer() const {
   set_option(descriptor(), SOL_SOCKET, SO_RCVBUF, 0);
 }
@@ -68,6 +78,14 @@ std::size_t UdpSocket::receive_buffer_bytes() const {
     throw_system_error("read a UDP socket's buffer size");
   }
   return static_cast<std::size_t>(bytes);
+}
+
+bool kernel_has_route(const Address& from, const Address& to) {
+  SocketAddress remote(to);
+  const Descriptor probe(socket(remote.get()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0),
+                         "open a UDP socket");
+  return bind(probe.get(), SocketAddress(Address{from.ip}).get(), remote.size()) == 0 &&
+         connect(probe.get(), remote.get(), remote.size()) == 0;
 }
 
 }  // namespace tern::link

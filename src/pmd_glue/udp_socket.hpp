@@ -21,11 +21,16 @@ class UdpSocket {
   [[nodiscard]] std::size_t receive_buffer_bytes() const;
   /// With the same overhead.
   [[nodiscard]] std::size_t bytes_unsent() const;
+  /// Datagrams that the kernel dropped, nearly always because the receive buffer was full.
+  [[nodiscard]] std::uint64_t drops() const;
   void shrink_receive_buffer() const;
 
  private:
   Descriptor socket_;
   std::uint16_t port_ = 0;
 };
+
+/// Sends nothing. Throws Error.
+bool kernel_has_route(const Address& from, const Address& to);
 
 }  // namespace tern::link

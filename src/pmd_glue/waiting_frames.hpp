@@ -7,6 +7,7 @@
 
 #include <tern/counters.hpp>
 
+#include "mempool/census.hpp"
 #include "mempool/datagram.hpp"
 
 namespace tern::link {
@@ -39,6 +40,12 @@ class WaitingFrames {
       counters_.link_dropped_no_route += expired ? 1 : 0;
       return expired;
     });
+  }
+
+  void count_mbufs(mem::Census& census) const {
+    for (const Waiting& waiting : frames_) {
+      census.add(mem::Census::sending, waiting.outgoing.frame.get());
+    }
   }
 
  private:

@@ -307,6 +307,10 @@ static void test_mode(tern_mode mode) {
   CHECK(tern_context_open(&config, &context) == TERN_INVALID_ARGUMENT);
   config.key_file = NULL;
   CHECK(tern_context_open(&config, &context) == TERN_OK && tern_context_mode(context) == mode);
+  CHECK(tern_context_set(context, "peer_timeout", "30s") == TERN_OK);
+  CHECK(tern_context_set(context, "max_peers", "1") == TERN_INVALID_ARGUMENT);
+  CHECK(tern_start_capture("/dev/null") == TERN_SYSTEM_ERROR);
+  CHECK(tern_stop_capture() == TERN_INVALID_ARGUMENT);
   CHECK(tern_worker_open(context, 0, &worker) == TERN_OK);
   tern_address(worker, address);
   CHECK(tern_connect(worker, "nowhere", &self) == TERN_INVALID_ARGUMENT);

@@ -15,6 +15,7 @@ import pytest
 
 BUILD = Path(os.environ.get("TERN_TEST_BUILD", Path(__file__).parents[2] / "build"))
 APPS = BUILD / "apps"
+DISSECTOR = Path(__file__).parents[2] / "wireshark/tern.lua"
 FULL = "TERN_TEST_FULL" in os.environ
 FAULTS = "loss=0.05,dup=0.02,reorder=0.05,corrupt=0.01,seed="
 PATIENCE = 120
@@ -103,6 +104,24 @@ def measure(start, ends, *args, server_args=(), meanwhile=lambda: None):
     server.finish()
     assert report["corrupt"] == 0 and report["sent"] == report["delivered"] > 0
     return report
+
+
+def diag(start, end, script, status=0):
+    """Gives tern-diag these commands on its stdin, and returns its stdout."""
+    with tempfile.TemporaryFile() as commands:
+        os.pwrite(commands.fileno(), script.encode(), 0)
+        return start(end.command("tern-diag"), stdin=commands).finish(status).decode()
+
+
+def captured(file, *fields):
+    """These fields of each packet of a capture, in which tshark must find nothing wrong."""
+    text = run("tshark", "-n", "-r", file, "-X", f"lua_script:{DISSECTOR}", "-o",
+               "udp.try_heuristic_first:TRUE", "-o", "ip.check_checksum:TRUE", "-T", "fields",
+               "-e_ws.malformed", "-e_ws.lua.error", "-eip.checksum_bad.expert",
+               "-eudp.checksum.zero", *(f"-e{name}" for name in fields))
+    rows = [line.split("\t") for line in text.splitlines()]
+    assert not any(any(row[:4]) for row in rows)
+    return [row[4:] for row in rows]
 
 
 @dataclass

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import APPS, EAL, FULL, Capture, End, Pair, copy, listen, measure, profile, run
+from conftest import (APPS, EAL, FULL, Capture, End, Pair, captured, copy, diag, listen, measure,
+                      profile, run)
 
 HUGEPAGES = ["--in-memory", "--log-level=*:error"]
 NICS = ["0000:00:02.0", "0000:00:03.0"]
@@ -68,6 +69,14 @@ def test_verbs_carry_encrypted_frames(start, small_file):
     key = small_file.with_name("key")
     key.write_bytes(bytes(range(32)))
     copy(start, VERBS, small_file, ["--key-file", key], ["--key-file", key])
+
+
+def test_tern_diag_checks_and_captures_verbs_and_finds_its_mbufs(start, scratch):
+    peer = listen(start, VERBS[0]).address()
+    text = diag(start, VERBS[1], f"capture start {scratch}/verbs.pcapng\ncheck {peer}\nshow pool all")
+    assert re.search(r"^in_device +12\d\d\n(.*\n)*elsewhere +0$", text, re.M)
+    packets = captured(scratch / "verbs.pcapng", "ip.src", "tern.type")
+    assert ["198.18.0.2", "16"] in packets and ["198.18.0.1", "18"] in packets
 
 
 def test_the_memlock_limit_is_named(start):

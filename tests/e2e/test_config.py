@@ -55,3 +55,10 @@ def test_a_file_that_cannot_be_read_is_named(start, scratch, name):
     listener = listen(start, End(), "--conf", scratch / name)
     listener.finish(1)
     assert f"cannot read the configuration file '{scratch / name}'" in listener.stderr
+
+
+def test_a_link_that_cannot_be_opened_is_traced_to_its_line(start, scratch):
+    (scratch / "tern.toml").write_text('max_peers = 8\nlink = "udp:127.0.0.1,mut=9000"\n')
+    listener = listen(start, End(""), "--conf", scratch / "tern.toml")
+    listener.finish(2)
+    assert "tern.toml:2: " in listener.stderr and "did you mean mtu" in listener.stderr

@@ -5,9 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import APPS, Capture, measure, run
+from conftest import APPS, DISSECTOR, Capture, measure, run
 
-DISSECTOR = Path(__file__).parents[2] / "wireshark/tern.lua"
 NICS = "sys/bus/pci/devices/0000:0"
 
 

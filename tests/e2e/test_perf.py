@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from conftest import APPS, EAL, End
+from conftest import APPS, CPUS, EAL, End
 
 
 def measure(start, ends, *args, server_args=()):
@@ -130,7 +130,8 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("-l 0 --no-huge serve", 2, "end with `--`"),
     (" ".join(EAL) + " --vdev net_ring0 -- serve --link ethdev:5,ip=192.0.2.1/24", 2,
      "0 (net_ring0)"),
-    (" ".join(EAL) + " --lcores 0@999 -- serve", 1, "cannot start the EAL"),
+    (" ".join(EAL) + " --lcores 0@999 -- serve", 1, f"as in -l {CPUS}"),
+    ("--file-prefix x serve", 2, "end with `--`, as in"),
     ("--no-huge --no-pci --no-shconf -m 8 --vdev net_ring0 -- serve "
      "--link ethdev:0,ip=192.0.2.1/24", 1, "more memory"),
 ])
@@ -141,7 +142,7 @@ def test_a_bad_argument_is_named(start, args, status, message):
 
 
 def test_help_starts_nothing(start):
-    for tool in ("tern-perf", "tern-cat"):
+    for tool in ("tern-perf", "tern-cat", "tern-diag"):
         process = start([APPS / tool, "--bad-eal-argument", "--", "--help"])
         assert b"Usage" in process.finish()
         assert process.stderr == ""

@@ -19,7 +19,8 @@ using test::Buffer;
 class Udp : public testing::Test {
  protected:
   void open(const Faults& faults) {
-    queue = inject_faults(link->open_queue(counters), *link, faults, counters);
+    queue = link->open_queue(counters);
+    set_faults(queue, *link, faults, counters);
     route.from_port = queue->bind(0);
     route.to = {link->shape().address.ip, route.from_port};
   }

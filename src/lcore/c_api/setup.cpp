@@ -122,6 +122,18 @@ tern_mode tern_context_mode(const tern_context* context) {
   return static_cast<tern_mode>(context->context.mode());
 }
 
+tern_status tern_context_set(tern_context* context, const char* key, const char* value) {
+  return guarded([&] { context->context.set(&require(key, "key"), &require(value, "value")); });
+}
+
+tern_status tern_start_capture(const char* path) {
+  return guarded([&] { start_capture(&require(path, "path")); });
+}
+
+tern_status tern_stop_capture() {
+  return guarded(stop_capture);
+}
+
 tern_status tern_context_register_memory(tern_context* context, const void* start, size_t size) {
   return guarded(
       [&] { context->context.register_memory({static_cast<const std::byte*>(start), size}); });

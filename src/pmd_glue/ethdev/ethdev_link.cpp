@@ -1,5 +1,7 @@
 #include "pmd_glue/ethdev/ethdev_link.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -41,6 +43,20 @@ class EthdevLink final : public Link {
     return std::make_unique<EthdevQueue>(*port_, queues_opened_++, interface_, exchange_,
                                          neighbours_, counters);
   }
+
+  [[nodiscard]] Health health() const override {
+    rte_eth_stats stats{};
+    if (port_->is_ours()) {
+      rte_eth_stats_get(port_->id(), &stats);
+    }
+    return {fmt::format("port {} ({})", port_->id(), port_->driver().name),
+            exchange_.has_carrier,
+            stats.imissed,
+            stats.rx_nombuf,
+            stats.ierrors,
+            stats.oerrors};
+  }
+  [[nodiscard]] mem::RingLevels rings() const override { return exchange_.levels(); }
 
   std::unique_ptr<Mapping> map(mem::Bytes memory) override { return map_for_port(*port_, memory); }
 

@@ -9,6 +9,8 @@
 
 #include <tern/status.hpp>
 
+#include "pmd_glue/log.hpp"
+
 namespace tern::link {
 namespace {
 
@@ -90,6 +92,24 @@ void EthdevQueue::unbind(std::uint16_t port) {
   bound_.erase(port);
 }
 
+Readiness EthdevQueue::readiness(const Address& to) {
+  const std::optional<Ip> next_hop = interface_.next_hop(to.ip);
+  if (!next_hop) {
+    return Readiness::no_route;
+  }
+  return to.ip == interface_.own.ip || neighbours_.knows(*next_hop) ? Readiness::ready
+                                                                    : Readiness::no_neighbour;
+}
+
+void EthdevQueue::count_mbufs(mem::Census& census) const {
+  census.add_pool(pool_.get(), port_.most_mbufs_in_driver());
+  received_.count_mbufs(census, mem::Census::receiving);
+  looped_.count_mbufs(census, mem::Census::sending);
+  transmitter_.count_mbufs(census);
+  unresolved_.count_mbufs(census);
+  census.add_count(mem::Census::in_rings, pool_.get(), exchange_.packets_of(index_));
+}
+
 std::span<const Incoming> EthdevQueue::receive(Time now) {
   if ((received_.size() | transmitter_.waiting()) != 0 || now >= chores_due_) {
     do_chores(now);
@@ -103,6 +123,7 @@ std::span<const Incoming> EthdevQueue::receive(Time now) {
 
 [[gnu::noinline]] void EthdevQueue::do_chores(Time now) {
   received_.free_all();
+  from_siblings_ = 0;
   if (now >= chores_due_) [[unlikely]] {
     take_hand_offs();
     watch_carrier(now);
@@ -142,11 +163,12 @@ void EthdevQueue::watch_carrier(Time now) {
   counters_.link_dropped_hand_off += exchange_.overflows.exchange(0, std::memory_order_relaxed);
   rte_eth_link state{};
   if (index_ != 0 || !port_.is_ours() || rte_eth_link_get_nowait(port_id_, &state) != 0 ||
-      has_carrier_ == (state.link_status == RTE_ETH_LINK_UP)) {
+      exchange_.has_carrier == (state.link_status == RTE_ETH_LINK_UP)) {
     return;
   }
-  has_carrier_ = !has_carrier_;
-  if (has_carrier_) {
+  exchange_.has_carrier = !exchange_.has_carrier;
+  log(RTE_LOG_NOTICE, "port {} is {}", port_id_, exchange_.has_carrier ? "up" : "down");
+  if (exchange_.has_carrier) {
     // The cable may now be in another switch port.
     send_own([&](mem::Mbuf& packet) { write_announcement(packet, interface_); });
   } else {
@@ -155,6 +177,9 @@ void EthdevQueue::watch_carrier(Time now) {
 }
 
 [[gnu::noinline, gnu::flatten]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
+  if (capture::is_running()) [[unlikely]] {
+    capture::add_ethernet(capture::Direction::in, received_.all().subspan(from_siblings_));
+  }
   std::size_t count = 0;
   for (rte_mbuf*& packet : received_.all()) {
     Incoming& datagram = datagrams_[count];
@@ -289,8 +314,7 @@ bool EthdevQueue::find_route(const Route& route, Time now) {
     without_device.offloads = 0;
     headers_ = HeaderTemplate(without_device, interface_.own.mac, route);
   } else {
-    const std::optional<Ip> next_hop =
-        interface_.is_on_link(route.to.ip) ? route.to.ip : interface_.gateway;
+    const std::optional<Ip> next_hop = interface_.next_hop(route.to.ip);
     const Neighbours::Answer answer =
         next_hop ? neighbours_.resolve(*next_hop, now) : Neighbours::Answer{};
     if (next_hop && answer.ask != Neighbours::Ask::nobody) {

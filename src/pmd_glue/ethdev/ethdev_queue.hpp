@@ -33,6 +33,8 @@ class EthdevQueue final : public Queue {
   std::span<const Incoming> receive(Time now) override;
   std::size_t transmit(std::span<Outgoing> frames, Time now) override;
   void push_out(Time now) override { transmitter_.push_out(interface_, pool_, now); }
+  [[nodiscard]] Readiness readiness(const Address& to) override;
+  void count_mbufs(mem::Census& census) const override;
 
  private:
   static constexpr std::size_t kBurst = Packets::kBurst;
@@ -87,7 +89,6 @@ class EthdevQueue final : public Queue {
   Exchange& exchange_;
   std::size_t next_sibling_ = 0;
   Time carrier_check_{};
-  bool has_carrier_ = true;
   /// The ports bound here.
   std::map<std::uint16_t, std::optional<FlowRule>> bound_;
 };

@@ -1,6 +1,9 @@
 #include "pmd_glue/ethdev/exchange.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <iterator>
 
 namespace tern::link {
 
@@ -28,6 +31,36 @@ Exchange::Exchange(const Port& port) : queues_(port.queues()) {
     fed_.push_back(ring_if(!port.first_queue()));
     drained_.push_back(ring_if(!port.first_queue()));
   }
+}
+
+mem::RingLevels Exchange::levels_of(std::size_t queue) const {
+  mem::RingLevels levels;
+  for (std::size_t to = 0; to < queues_; ++to) {
+    if (const PacketRing* ring = between(queue, to)) {
+      levels.push_back(ring->level(fmt::format("queue {} to {}", queue, to)));
+    }
+  }
+  if (fed_[queue]) {
+    levels.push_back(fed_[queue]->level(fmt::format("feed {}", queue)));
+    levels.push_back(drained_[queue]->level(fmt::format("drain {}", queue)));
+  }
+  return levels;
+}
+
+mem::RingLevels Exchange::levels() const {
+  mem::RingLevels levels;
+  for (std::size_t queue = 0; queue < queues_; ++queue) {
+    std::ranges::move(levels_of(queue), std::back_inserter(levels));
+  }
+  return levels;
+}
+
+std::uint64_t Exchange::packets_of(std::size_t queue) const {
+  std::uint64_t packets = 0;
+  for (const mem::RingLevel& level : levels_of(queue)) {
+    packets += level.used;
+  }
+  return packets;
 }
 
 }  // namespace tern::link

@@ -24,6 +24,10 @@ class PacketRing {
   [[nodiscard]] std::size_t push(std::span<rte_mbuf* const> packets);
   [[nodiscard]] std::size_t pop(std::span<rte_mbuf*> room) { return ring_.pop(room); }
 
+  [[nodiscard]] mem::RingLevel level(std::string role) const {
+    return ring_.level(std::move(role));
+  }
+
   static constexpr unsigned kSlots = 1024;
 
  private:
@@ -47,12 +51,20 @@ class Exchange {
     return drained_[queue].get();
   }
 
+  [[nodiscard]] mem::RingLevels levels() const;
+  /// How many of the packets in the rings came from this queue's pool.
+  [[nodiscard]] std::uint64_t packets_of(std::size_t queue) const;
+
+  /// As the first queue last saw it.
+  std::atomic<bool> has_carrier{true};
   /// Which UDP ports are bound, on any queue.
   std::vector<std::atomic<bool>> bound = std::vector<std::atomic<bool>>(UINT16_MAX + 1);
   /// Packets from the application that found their ring full, until a queue counts them.
   std::atomic<std::uint64_t> overflows{0};
 
  private:
+  [[nodiscard]] mem::RingLevels levels_of(std::size_t queue) const;
+
   std::size_t queues_;
   std::vector<std::unique_ptr<PacketRing>> between_;
   std::vector<std::unique_ptr<PacketRing>> fed_;

@@ -27,6 +27,11 @@ class Neighbours {
   };
   Answer resolve(const Ip& ip, Time now);
 
+  [[nodiscard]] bool knows(const Ip& ip) {
+    const Entry* entry = table_.find(ip);
+    return entry != nullptr && entry->known;
+  }
+
   /// Updates a known neighbour, or adds it if it addressed us (RFC 826).
   void learn(const Station& neighbour, bool addressed_us, Time now);
 

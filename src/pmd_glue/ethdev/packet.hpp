@@ -36,6 +36,9 @@ struct Interface {
 
   [[nodiscard]] Address address() const { return {own.ip}; }
   [[nodiscard]] bool is_on_link(const Ip& ip) const;
+  [[nodiscard]] std::optional<Ip> next_hop(const Ip& to) const {
+    return is_on_link(to) ? to : gateway;
+  }
   /// What goes before a frame, in memory.
   [[nodiscard]] std::uint16_t header_bytes() const;
 };

@@ -9,6 +9,8 @@
 #include <span>
 #include <utility>
 
+#include "mempool/census.hpp"
+
 namespace tern::link {
 
 /// Packets that we own, in the form that a driver takes.
@@ -39,6 +41,12 @@ class Packets {
     size_ -= static_cast<std::uint16_t>(count);
   }
   void free_all() { rte_pktmbuf_free_bulk(mbufs_.data(), std::exchange(size_, 0)); }
+
+  void count_mbufs(mem::Census& census, mem::Census::Holder holder) const {
+    for (const rte_mbuf* packet : std::span(mbufs_).first(size_)) {
+      census.add(holder, packet);
+    }
+  }
 
  private:
   std::uint16_t size_ = 0;

@@ -336,6 +336,13 @@ void Port::read_back(const Needs& needs) {
   queue_frames_ = driver_.fixed_ring != 0 ? driver_.fixed_ring : queue_frames_;
 }
 
+unsigned Port::most_mbufs_in_driver() const {
+  constexpr unsigned kFillQueue = 4096;
+  return is_ours_ ? kDescriptors + std::max(kDescriptors, queue_frames_) +
+                        (driver_.umem_headroom != 0 ? kFillQueue : 0)
+                  : 0;
+}
+
 bool Port::stop_transmit(std::uint16_t queue) const {
   // Other queues may be in use at this moment.
   return is_ours_ && !driver_.is_virtual &&

@@ -56,6 +56,8 @@ class Port {
   [[nodiscard]] std::uint64_t offloads() const { return offloads_; }
   /// How many frames can wait in a queue to be received.
   [[nodiscard]] std::uint16_t queue_frames() const { return queue_frames_; }
+  /// Of one queue's pool. 0 for a guest, whose application knows.
+  [[nodiscard]] unsigned most_mbufs_in_driver() const;
 
   /// A device that has stopped sending drops what it holds when it is stopped: this queue if it
   /// can, else the whole port. The first says whether it was; call the second until it succeeds.

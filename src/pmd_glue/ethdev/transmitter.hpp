@@ -8,6 +8,7 @@
 #include <tern/counters.hpp>
 
 #include "mempool/datagram.hpp"
+#include "pmd_glue/capture.hpp"
 #include "pmd_glue/ethdev/exchange.hpp"
 #include "pmd_glue/ethdev/packet.hpp"
 #include "pmd_glue/ethdev/packets.hpp"
@@ -26,7 +27,12 @@ class Transmitter {
   [[nodiscard]] bool full() const { return packets_.full(); }
 
   /// It must not be full.
-  void add(mem::Mbuf&& packet) { packets_.add(packet.release()); }
+  void add(mem::Mbuf&& packet) {
+    packets_.add(packet.release());
+    if (capture::is_running()) [[unlikely]] {
+      capture::add_ethernet(capture::Direction::out, packets_.all().last(1));
+    }
+  }
   /// For a packet that asks for offloads.
   void prepare_and_add(mem::Mbuf&& packet);
 
@@ -48,6 +54,10 @@ class Transmitter {
 
   /// Queue::push_out().
   void push_out(const Interface& interface, const mem::MbufPool& pool, Time now);
+
+  void count_mbufs(mem::Census& census) const {
+    packets_.count_mbufs(census, mem::Census::sending);
+  }
 
  private:
   void handle_refusal(Time now);

@@ -38,6 +38,10 @@ class Directory {
 
   /// Null until it is known, and valid until the next call.
   const Destination* find(const Address& address, bool expects_answer, Time now);
+  [[nodiscard]] bool knows(const Address& address) {
+    const Entry* entry = entries_.find(address);
+    return entry != nullptr && entry->destination.handle;
+  }
   void note_heard(const Address& address, std::uint32_t queue_pair);
 
   /// Handles librdmacm's events now and then, since that takes a system call.

@@ -166,6 +166,15 @@ void QueuePair::add(mem::Mbuf frame, const Destination& to, std::uint32_t queue_
   }
 }
 
+void QueuePair::count_mbufs(mem::Census& census) const {
+  for (const Send& send : sends_) {
+    census.add(mem::Census::in_device, send.frame.get());
+  }
+  for (const mem::Mbuf& posted : receives_) {
+    census.add(mem::Census::in_device, posted.get());
+  }
+}
+
 void QueuePair::post() {
   if (chain_length_ == 0) {
     return;

@@ -65,6 +65,8 @@ class QueuePair {
            std::uint32_t immediate);
   void post();
 
+  void count_mbufs(mem::Census& census) const;
+
  private:
   static constexpr std::size_t kMostSegments = 3;
 

@@ -8,7 +8,9 @@
 
 #include <tern/status.hpp>
 
+#include "pmd_glue/capture.hpp"
 #include "pmd_glue/ip.hpp"
+#include "pmd_glue/log.hpp"
 #include "pmd_glue/verbs/queue_pair.hpp"
 #include "pmd_glue/waiting_frames.hpp"
 
@@ -61,6 +63,22 @@ class VerbsQueue final : public Queue {
   void unbind(std::uint16_t port) override { directory_.stop_listening(port); }
   [[nodiscard]] const mem::MbufPool& pool() const override { return pool_.pool; }
 
+  [[nodiscard]] Readiness readiness(const Address& to) override {
+    return directory_.knows(to) ? Readiness::ready : Readiness::no_neighbour;
+  }
+
+  void count_mbufs(mem::Census& census) const override {
+    census.add_pool(pool().get());
+    unresolved_.count_mbufs(census);
+    for (const QueuePair::Received& received : received_) {
+      census.add(mem::Census::receiving, received.datagram.get());
+    }
+    if (pairs_) {
+      pairs_->data.count_mbufs(census);
+      pairs_->control.count_mbufs(census);
+    }
+  }
+
   std::span<const Incoming> receive(Time now) override {
     received_.clear();
     datagrams_.clear();
@@ -82,6 +100,9 @@ class VerbsQueue final : public Queue {
     pairs.data.poll(received_);
     for (const QueuePair::Received& received : received_) {
       accept(received);
+    }
+    if (capture::is_running()) [[unlikely]] {
+      capture::add_received(device_.address(), datagrams_);
     }
     return datagrams_;
   }
@@ -132,6 +153,9 @@ class VerbsQueue final : public Queue {
     if (to == nullptr) {
       return Sent::not_found;
     }
+    if (capture::is_running()) [[unlikely]] {
+      capture::add_sent(device_.address(), outgoing);
+    }
     if (!device_.is_roce()) {
       mem::store(outgoing.frame.prepend(sizeof(Ip)), device_.address().ip);
     }
@@ -167,7 +191,10 @@ class VerbsQueue final : public Queue {
     // Asking an adapter is slow, and frames that arrive have answered already.
     if (!std::exchange(heard_, false)) {
       const bool had_carrier = std::exchange(has_carrier_, device_.has_carrier());
-      counters_.link_downs += had_carrier && !has_carrier_ ? 1 : 0;
+      if (had_carrier && !has_carrier_) {
+        ++counters_.link_downs;
+        log(RTE_LOG_NOTICE, "the verbs device is down");
+      }
       if (pairs_) {
         pairs_->data.check_state();
         pairs_->control.check_state();
@@ -181,6 +208,7 @@ class VerbsQueue final : public Queue {
     try {
       pairs_.emplace(device_, pool_, counters_);
       ++counters_.link_resets;
+      log(RTE_LOG_NOTICE, "the verbs queue pairs failed, and were replaced");
     } catch (const Error&) {
       ++counters_.link_dropped_send_error;
     }
@@ -221,6 +249,8 @@ class VerbsLink final : public Link {
   std::unique_ptr<Queue> open_queue(Counters& counters) override {
     return std::make_unique<VerbsQueue>(device_, dscp_, peers_, counters);
   }
+
+  [[nodiscard]] Health health() const override { return {"verbs", device_.has_carrier()}; }
 
   std::unique_ptr<Mapping> map(mem::Bytes memory) override { return device_.map(memory, false); }
 

@@ -338,6 +338,24 @@ bool Endpoint::remove_region(Key key) {
   return removed;
 }
 
+void Endpoint::follow(const Settings& settings) {
+  transport_.follow(settings);
+  puller_.follow(options());
+  sender_.set_eager_limit(settings.eager_limit);
+  for (PeerState& peer : peers_) {
+    sender_.limit_packing(peer);
+  }
+}
+
+void Endpoint::count_mbufs(mem::Census& census, bool has_attachments) const {
+  lender_.count_mbufs(census);
+  for (std::size_t slot = 0; has_attachments && slot < peers_.size(); ++slot) {
+    peers_[slot].connection.window().for_each_sent([&](const transport::SendFrame& frame) {
+      census.add_segment(mem::Census::attached, frame.attachment);
+    });
+  }
+}
+
 Counters Endpoint::counters() const {
   Counters counters = counters_;
   counters.eager_bytes_held = stash_.cells_in_use() * RecordStore::kCellBytes;

@@ -104,7 +104,13 @@ class Endpoint final : transport::Listener, Canceller {
     return transport_.explain(status, peer);
   }
   [[nodiscard]] const transport::Options& options() const { return transport_.options(); }
+  /// The settings that size memory must be as they were.
+  void follow(const Settings& settings);
   [[nodiscard]] Counters counters() const;
+  [[nodiscard]] const PeerStates& peers() const { return peers_; }
+  [[nodiscard]] std::size_t connections() const { return connections_; }
+  /// Finding attachments takes a look at every peer.
+  void count_mbufs(mem::Census& census, bool has_attachments) const;
   [[nodiscard]] std::size_t queued_injects() const { return operations_.detached(); }
   /// Pooled objects of every kind; none are left once it is closed and all is taken and given back.
   [[nodiscard]] std::size_t objects_in_use() const;

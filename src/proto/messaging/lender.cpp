@@ -40,6 +40,12 @@ Lender::Lent Lender::lend_anew(mem::Bytes bytes) {
   return {copy, copy_hold_};
 }
 
+void Lender::count_mbufs(mem::Census& census) const {
+  for (const Hold* hold = out_.front(); hold != nullptr; hold = out_.after(*hold)) {
+    census.add(mem::Census::lent, hold->mbuf.get());
+  }
+}
+
 void Lender::free(Hold& hold) {
   allowance_.left += hold.mbuf ? 1 : 0;
   if (copy_hold_ == &hold) {

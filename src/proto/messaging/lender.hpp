@@ -5,6 +5,7 @@
 
 #include <tern/services.hpp>
 
+#include "mempool/census.hpp"
 #include "mempool/datagram.hpp"
 #include "mempool/intrusive_list.hpp"
 #include "mempool/object_pool.hpp"
@@ -55,6 +56,7 @@ class Lender {
   }
 
   [[nodiscard]] std::size_t in_use() const { return holds_.in_use(); }
+  void count_mbufs(mem::Census& census) const;
 
  private:
   /// A copy's bytes follow it in its block.

@@ -122,19 +122,20 @@ struct PeerState : CreditAccount {
 
   transport::Connection& connection;
   Peer handle{};
+  // For idle peers to stay small, the plain fields sit in the padding of the parts before them.
+  [[no_unique_address]] Outbound out;
   /// Counts the connections that have ended; `ended_by` is the latest cause.
   std::uint32_t incarnation = 0;
+  Inbound in;
+  Pulls pulls;
+  [[no_unique_address]] StreamIn stream;
   /// Names the worker that was last connected at this address; 0 if that is not known.
   std::uint32_t instance = 0;
+  [[no_unique_address]] Draining draining;
   Status ended_by = Status::closed;
   /// A bit for each PeerEvent::Kind.
   std::uint8_t events_due = 0;
   bool held_by_application = false;
-  Outbound out;
-  Inbound in;
-  Pulls pulls;
-  StreamIn stream;
-  Draining draining;
 };
 
 using PeerStates = mem::StableVector<PeerState>;

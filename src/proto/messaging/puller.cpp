@@ -24,8 +24,6 @@ Puller::Puller(const transport::Options& options, transport::Scheduler& schedule
                PeerStates& peers, Operations& operations, Counters& counters)
     : first_budget_(options.rails.size() * std::clamp(options.link.queue_frames * kUsualFragment,
                                                       kLeastBudget, kUsualBudget)),
-      flight_bytes_(std::max(first_budget_, options.rails.size() * options.settings.flight_frames *
-                                                options.link.max_frame)),
       patience_(options.link.queue_target),
       waiting_(options.settings.max_peers),
       scheduler_(scheduler),
@@ -33,6 +31,12 @@ Puller::Puller(const transport::Options& options, transport::Scheduler& schedule
       operations_(operations),
       counters_(counters) {
   budget_ = first_budget_;
+  follow(options);
+}
+
+void Puller::follow(const transport::Options& options) {
+  flight_bytes_ = std::max(first_budget_, options.rails.size() * options.settings.flight_frames *
+                                              options.link.max_frame);
 }
 
 void Puller::start(PeerState& peer, Operation& receive) {

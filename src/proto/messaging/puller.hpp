@@ -25,6 +25,9 @@ class Puller final : transport::Timer {
   Puller(const Puller&) = delete;
   Puller& operator=(const Puller&) = delete;
 
+  /// Call when `flight_frames` changes.
+  void follow(const transport::Options& options);
+
   /// The receive has an announced message. Its `wanted` counts the bytes pulled so far.
   void start(PeerState& peer, Operation& receive);
   void note_fragment(PeerState& peer, std::size_t bytes) {
@@ -60,7 +63,7 @@ class Puller final : transport::Timer {
   std::uint64_t marks_seen_ = 0;
   std::uint64_t first_budget_;
   /// What one peer's window can hold.
-  std::uint64_t flight_bytes_;
+  std::uint64_t flight_bytes_ = 0;
   Duration patience_;
   mem::FlatQueue<transport::Slot> waiting_;
   transport::Scheduler& scheduler_;

@@ -284,12 +284,16 @@ void Sender::end(PeerState& peer, Operation& operation, Status status, Delivery 
   answer(peer, ticket, status);
 }
 
+void Sender::limit_packing(PeerState& peer) const {
+  peer.out.packing_limit = static_cast<std::uint32_t>(std::min(kLongestPacked, eager_limit_));
+}
+
 void Sender::handle_established(PeerState& peer, std::uint32_t first_order) const {
   Outbound& out = peer.out;
   const transport::SendWindow& window = peer.connection.window();
   out.next_order = first_order;
   out.last_frame = out.last_answer = window.newest_sequence();
-  out.packing_limit = static_cast<std::uint32_t>(std::min(kLongestPacked, eager_limit_));
+  limit_packing(peer);
   out.stream_room = wire::kStreamWindow;
   // The peer's first grant is on its way; asking too would only raise this peer's share.
   out.credit_requested = true;

@@ -55,6 +55,10 @@ class Sender {
   /// Ends it for a reason of our own, and tells the peer if that is waiting for more.
   void give_up(PeerState& peer, Operation& operation, Status status);
 
+  /// Each peer then needs limit_packing().
+  void set_eager_limit(std::uint64_t bytes) { eager_limit_ = bytes; }
+  void limit_packing(PeerState& peer) const;
+
   void handle_established(PeerState& peer, std::uint32_t first_order) const;
   /// A pull, or a grant or recall. False if it is invalid.
   [[nodiscard]] bool handle_record(PeerState& peer, const wire::Record& record);

@@ -20,6 +20,7 @@ constexpr unsigned kCloseTries = 20;
 [[gnu::flatten]] void Connection::handle_frame(const wire::Frame& frame, const Address& from) {
   const wire::Header& header = frame.header;
   liveness_.heard(now());
+  tally_.note_arrival(header.counter);
   // With nobody waiting for it, a piggybacked ack can be read after the application has replied.
   if (header.type == wire::FrameType::data && !tail_requested_ack_ && !wants_fill_ &&
       (header.flags & wire::kAckPartial) == 0 && paths_ == nullptr) {
@@ -155,6 +156,7 @@ void Connection::handle_timer() {
     return;
   }
   held_ = false;
+  tally_.sent = frames_sent();
   if (drain_limit_ <= now()) {
     abort(Status::close_timed_out);
     return;
@@ -191,12 +193,16 @@ void Connection::handle_timer() {
   schedule();
 }
 
+bool Connection::is_timing_out() const {
+  return prober_.unanswered() != 0 &&
+         prober_.interval(probe_delay(), kLongestProbeInterval) >= Prober::kTimeout;
+}
+
 // A tail probe is only an ack that asks for one back: the echo in the answer shows what was lost,
 // so a peer that merely stalled costs no resend. A long silence also resends the oldest frame.
 void Connection::handle_probe_timer() {
   if (state_ == State::established) {
-    if (prober_.unanswered() != 0 &&
-        prober_.interval(probe_delay(), kLongestProbeInterval) >= Prober::kTimeout) {
+    if (is_timing_out()) {
       ++host_.counters.timeouts;
       sent_.declare_oldest_lost();
     } else {
@@ -416,6 +422,8 @@ void Connection::send_frames() {
   }
   if (resend && sent) {
     ++host_.counters.retransmits;
+    ++tally_.resent;
+    host_.options.journal->note_resend(who(), frame.sequence);
     if (control_ != nullptr) {
       control_->congestion.note_resend();
     }

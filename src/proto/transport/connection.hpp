@@ -15,10 +15,23 @@
 #include "proto/transport/receive_window.hpp"
 #include "proto/transport/round_trip.hpp"
 #include "proto/transport/send_window.hpp"
+#include "proto/transport/tally.hpp"
 #include "proto/transport/timer_heap.hpp"
 #include "proto/wire/frame.hpp"
 
 namespace tern::transport {
+
+/// What keeps a worker from sending faster to a peer. docs/monitoring.md explains each.
+enum class Limit : std::uint8_t {
+  application,
+  window,
+  credit,
+  congestion,
+  pool,
+  link,
+  receiver,
+  engine
+};
 
 /// Reliable, unordered frames to and from one peer. It joins the mechanisms that it holds: frames
 /// and timers come in through handle_*, and frames go out through transmit().
@@ -154,6 +167,24 @@ class Connection final : public mem::Hook<>, public Timer {
   }
   [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
 
+  // In connection_report.cpp.
+
+  struct Report {
+    State state;
+    Route route;
+    Limit limit;
+    Tally tally;
+    RoundTrip round_trip;
+    Duration silence;
+    MtuSearch mtu;
+    std::uint32_t in_flight;
+    std::uint32_t window;
+    std::uint32_t paths_up;
+  };
+  [[nodiscard]] Report report() const;
+  /// The host's settings have changed.
+  void follow_settings();
+
  private:
   enum class Queue : std::uint8_t { none, deferred, ready };
 
@@ -162,6 +193,12 @@ class Connection final : public mem::Hook<>, public Timer {
   void requeue();
   void move_to(Queue queue);
   [[nodiscard]] wire::Header next_header(wire::FrameType type) const;
+
+  [[nodiscard]] Journal::Who who() const;
+  [[nodiscard]] Limit limit() const;
+  [[nodiscard]] std::uint64_t frames_sent() const {
+    return tally_.sent_given(counter_ - identity_.first_sequence);
+  }
 
   [[nodiscard]] Time doubt_limit() const {
     return state_ == State::connecting ? loss_check_ : kNever;
@@ -172,6 +209,7 @@ class Connection final : public mem::Hook<>, public Timer {
   bool sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
   void handle_control(const wire::Frame& frame);
+  [[nodiscard]] bool is_timing_out() const;
   void handle_probe_timer();
   void detect_losses();
   void wait_for_answer();
@@ -212,6 +250,8 @@ class Connection final : public mem::Hook<>, public Timer {
     return std::min(Congestion::kFirstWindow, peer_queue_);
   }
   void follow_congestion(const wire::Header& header, bool sampled, std::uint32_t frames_before);
+  /// The most frames in flight on all rails together.
+  std::uint16_t renew_ceiling();
   void end_round();
   void end_congestion_control();
   /// When to give up the memory that only a busy connection needs.
@@ -234,11 +274,6 @@ class Connection final : public mem::Hook<>, public Timer {
   bool held_ = false;
   /// That of the handshake, which is also path 0.
   Route route_;
-  /// From the two greetings.
-  std::uint16_t peer_queue_ = 0;
-  std::uint16_t queue_target_us_ = 0;
-  /// The paths were not agreed in the handshake, so they can be given up.
-  bool spread_late_ = false;
   /// Null while the window needs no attention.
   RateControl* control_ = nullptr;
   /// Null if there is only one.
@@ -248,7 +283,14 @@ class Connection final : public mem::Hook<>, public Timer {
   AckState acks_;
   RoundTrip round_trip_;
   Prober prober_;
-  Liveness liveness_;
+  /// The next three fit in its padding.
+  [[no_unique_address]] Liveness liveness_;
+  /// From the two greetings.
+  std::uint16_t peer_queue_ = 0;
+  std::uint16_t queue_target_us_ = 0;
+  /// The paths were not agreed in the handshake, so they can be given up.
+  bool spread_late_ = false;
+  Tally tally_;
   MtuSearch mtu_;
   /// Or, while connecting, when doubt becomes failure.
   Time loss_check_ = kNever;

@@ -53,12 +53,16 @@ std::uint16_t Connection::flight_to_a_rail() const {
   }
 }
 
-void Connection::end_round() {
-  std::uint16_t ceiling = flight_to_a_rail();
-  if (paths_ != nullptr) {
-    paths_->limit_flight(ceiling);
-    ceiling = paths_->flight();
+std::uint16_t Connection::renew_ceiling() {
+  if (paths_ == nullptr) {
+    return flight_to_a_rail();
   }
+  paths_->limit_flight(flight_to_a_rail());
+  return paths_->flight();
+}
+
+void Connection::end_round() {
+  const std::uint16_t ceiling = renew_ceiling();
   Congestion& congestion = control_->congestion;
   const Congestion::Verdict verdict = congestion.end_round(ceiling, counter_, now());
   sent_.limit_flight(congestion.flight(), ceiling);

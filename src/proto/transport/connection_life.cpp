@@ -29,6 +29,7 @@ void Connection::open(const Address& address, std::uint8_t rail, std::uint64_t l
                .version = host_.options.highest_version};
   counter_ = first_number;
   round_trip_ = {};
+  tally_ = {};
   liveness_.heard(now());
   wake_by(liveness_.deadline(host_.options.settings.peer_timeout));
   host_.peers.note_opened(slot_);
@@ -108,7 +109,9 @@ void Connection::establish(const wire::Header& header, const wire::Offer& offer)
   acks_.restart(header.counter, now());
   liveness_.heard(now());
   liveness_.let_peer_ask_first(identity_.local_id > identity_.remote_id);
+  tally_.next_counter = header.counter + 1;
   ++host_.counters.connections_opened;
+  host_.options.journal->note_connected(who());
   note_instance(header);
   host_.listener.on_established(slot_, identity_.first_sequence, header.sequence);
 }
@@ -213,6 +216,7 @@ void Connection::reject_soon() {
     cause = Status::closed;
   }
   state_ = State::idle;
+  host_.options.journal->note_ended(who(), cause);
   sent_.recall_attachments();
   host_.peers.publish(slot_, cause);
   host_.listener.on_ended(slot_, cause);

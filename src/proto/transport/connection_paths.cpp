@@ -112,6 +112,7 @@ void Connection::send_probe(std::uint8_t path, std::size_t size) {
   mtu_.note_echo(header.echo_path(), header.echo, now());
   if (mtu_.size() != before) {
     host_.counters.mtu_reductions += mtu_.size() < before ? 1U : 0U;
+    host_.options.journal->note_frame_size(who(), mtu_.size());
     sent_.limit_body(static_cast<std::uint16_t>(mtu_.size() - wire::kFrameOverhead));
   }
   if (const std::uint16_t size = mtu_.probe_due(); size != 0) {

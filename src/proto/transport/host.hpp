@@ -16,6 +16,7 @@
 #include "mempool/datagram.hpp"
 #include "mempool/object_pool.hpp"
 #include "proto/transport/congestion.hpp"
+#include "proto/transport/journal.hpp"
 #include "proto/transport/pacer.hpp"
 #include "proto/transport/rails.hpp"
 #include "proto/transport/reassembly.hpp"
@@ -89,6 +90,7 @@ struct Options {
   const wire::RootKeys* keys = nullptr;
   /// A key seals 2^this frames, which is RFC 9001's limit for much longer ones.
   unsigned epoch_bits = 23;
+  Journal* journal = &no_journal;
 };
 
 struct RateControl {

@@ -18,6 +18,9 @@ class MtuSearch {
 
   /// The largest frame to send.
   [[nodiscard]] std::uint16_t size() const { return size_; }
+  [[nodiscard]] std::uint16_t ceiling() const { return ceiling_; }
+  /// The size that is being tried, or 0.
+  [[nodiscard]] std::uint16_t trial() const { return trial_; }
   /// Whether it needs to see acks.
   [[nodiscard]] bool is_active() const { return active_; }
 

@@ -98,7 +98,9 @@ class SendWindow {
   /// Beyond its reserve, a window takes blocks only while fewer than `shared_frames` are in use.
   /// The pool has that many, and the reserve for each window.
   SendWindow(mem::BlockPool& blocks, std::size_t shared_frames, mem::Attachments& attachments)
-      : blocks_(&blocks), shared_frames_(shared_frames), attachments_(&attachments) {}
+      : shared_frames_(static_cast<std::uint32_t>(shared_frames)),
+        blocks_(&blocks),
+        attachments_(&attachments) {}
 
   /// Drops every frame. With the default limits, nothing can be added afterwards.
   void restart(std::uint32_t first, Limits limits);
@@ -175,6 +177,10 @@ class SendWindow {
   [[nodiscard]] std::uint16_t ceiling() const { return limits_.ceiling; }
   [[nodiscard]] std::uint32_t frames() const { return count_; }
   [[nodiscard]] bool is_full() const { return is_full(limits_.flight); }
+  /// Whether the frames that all peers share are used up.
+  [[nodiscard]] bool lacks_blocks() const {
+    return count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_;
+  }
   /// The frame that the latest record went into.
   [[nodiscard]] std::uint32_t newest_sequence() const { return next_sequence_ - 1; }
   /// From the oldest unacknowledged frame to the newest.
@@ -249,8 +255,7 @@ class SendWindow {
   static constexpr std::uint32_t kPromptResends = 6;
 
   [[nodiscard]] bool is_full(std::uint16_t flight) const {
-    return count_ >= flight || next_sequence_ - acked_ >= limits_.span ||
-           (count_ >= kReservedFrames && blocks_->in_use() >= shared_frames_);
+    return count_ >= flight || next_sequence_ - acked_ >= limits_.span || lacks_blocks();
   }
   bool open_frame(std::uint16_t flight);
   bool open_spare_frame();
@@ -284,8 +289,8 @@ class SendWindow {
   std::uint32_t acked_ = 0;
   Limits limits_;
   bool backing_off_ = false;
+  std::uint32_t shared_frames_;
   mem::BlockPool* blocks_;
-  std::size_t shared_frames_;
   mem::Attachments* attachments_;
 };
 

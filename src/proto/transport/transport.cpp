@@ -57,6 +57,13 @@ void Transport::recall_attachments() {
   }
 }
 
+void Transport::follow(const Settings& settings) {
+  host_.options.settings = settings;
+  for (Connection& connection : connections_) {
+    connection.follow_settings();
+  }
+}
+
 Connection* Transport::find_by_slot(std::uint64_t id_or_label) const {
   const std::size_t slot = id_or_label & ((1U << PeerTable::kSlotBits) - 1);
   return slot < connections_.size() && connections_[slot].state() != Connection::State::idle

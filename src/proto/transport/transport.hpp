@@ -31,6 +31,9 @@ class Transport {
   /// Asks the links for every buffer that they may still be reading.
   void recall_attachments();
 
+  /// The settings that size memory must be as they were.
+  void follow(const Settings& settings);
+
   /// From now on, hellos from new peers are refused.
   void stop_accepting() { accepting_ = false; }
 
