@@ -55,6 +55,7 @@ sidelines = static_library(
   'lcore/names.cpp',
   'lcore/quantity.cpp',
   'lcore/ring_port_pair.cpp',
+  'lcore/runtime_folder.cpp',
   'lcore/secret.cpp',
   'lcore/settings.cpp',
   'mempool/census.cpp',

@@ -154,27 +154,30 @@ local function add_body(tree, body, name, flags)
 end
 
 -- The length of the frame at the start of `buffer`, if it looks like one.
-local function frame_length(buffer)
-  if buffer:len() < HEADER + CRC or buffer(0, 1):uint() ~= 1 or not FRAME_TYPES[buffer(1, 1):uint()] then
+local function frame_length(buffer, room)
+  if buffer:len() < HEADER or buffer(0, 1):uint() ~= 1 or not FRAME_TYPES[buffer(1, 1):uint()] then
     return nil
   end
   local length = buffer(4, 2):le_uint()
   local trailer = bit.band(buffer(2, 1):uint(), SEALED) ~= 0 and TAG or CRC
-  return length >= HEADER + trailer and length <= buffer:len() and length or nil, trailer
+  return length >= HEADER + trailer and length <= room and length or nil, trailer
 end
 
-local function add_frame(tree, frame, trailer)
+local function add_frame(tree, frame, length, trailer)
   local item = tree:add(tern, frame)
   local name, flags = FRAME_TYPES[frame(1, 1):uint()], frame(2, 1):uint()
   add_header(item, frame)
   for _, flag in ipairs(FLAG_ORDER) do
     item:add(fields["flags." .. flag], frame(2, 1))
   end
-  local said = add_body(item, frame(HEADER, frame:len() - HEADER - trailer), name, flags)
+  local said = "cut short"
+  if frame:len() == length then
+    said = add_body(item, frame(HEADER, length - HEADER - trailer), name, flags)
+    item:add_le(fields[trailer == TAG and "auth_tag" or "crc"], frame(length - trailer))
+  end
   if not said then
     item:add_proto_expert_info(malformed)
   end
-  item:add_le(fields[trailer == TAG and "auth_tag" or "crc"], frame(frame:len() - trailer))
   return string.format("%s seq=%.0f ack=%.0f %s", name, frame(16, 4):le_uint(), frame(20, 4):le_uint(), said or "malformed")
 end
 
@@ -182,18 +185,18 @@ end
 function tern.dissector(buffer, info, tree)
   local at, frames, summary = 0, 0, nil
   while at < buffer:len() do
-    local length, trailer = frame_length(buffer(at))
+    local length, trailer = frame_length(buffer(at), buffer:reported_len() - at)
     if not length then
       break
     end
-    local said = add_frame(tree, buffer(at, length), trailer)
+    local said = add_frame(tree, buffer(at, math.min(length, buffer:len() - at)), length, trailer)
     at, frames, summary = at + length, frames + 1, summary or said
   end
   if frames > 0 then
     info.cols.protocol = "Tern"
     info.cols.info = summary .. (frames > 1 and " (first of " .. frames .. " frames)" or "")
   end
-  return at
+  return math.min(at, buffer:len())
 end
 
 DissectorTable.get("udp.port"):add(8376, tern)

@@ -1,5 +1,6 @@
 #include "diag/attached.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -23,8 +24,11 @@ constexpr std::size_t kLongestAnswer = 65536;
 class Conversation {
  public:
   Conversation(const TelemetrySocket& with, std::string name) : name_(std::move(name)) {
+    // The whole path may be too long for a socket's address.
+    const Open file{open(fmt::format("/proc/{}/root{}", with.process, with.path).c_str(), O_PATH)};
+    check(file.number);
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-    fmt::format("/proc/{}/root{}", with.process, with.path)
+    fmt::format("/proc/self/fd/{}", file.number)
         .copy(address.sun_path, sizeof address.sun_path - 1);
     setsockopt(socket_.number, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof kPatience);
     check(connect(socket_.number, reinterpret_cast<sockaddr*>(&address), sizeof address));
@@ -77,13 +81,13 @@ class Conversation {
     return static_cast<std::size_t>(result);
   }
 
-  struct Socket {
-    ~Socket() { close(number); }
-    int number = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  struct Open {
+    ~Open() { close(number); }
+    int number;
   };
 
   std::string name_;
-  Socket socket_;
+  Open socket_{socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)};
 };
 
 Row row_from(const std::string& id, const Json& fields) {

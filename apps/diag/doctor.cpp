@@ -23,6 +23,7 @@ constexpr long kNeededHugeMebibytes = 128;
 constexpr long kNeededLockedMebibytes = 64;
 constexpr long kWantedSocketBuffer = 4 * kMebibyte;
 constexpr long kNetworkClass = 0x02;
+constexpr std::string_view kSmallPages = "sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages";
 
 // What cannot be read counts as empty, or 0.
 std::string line_in(const Path& file) {
@@ -81,12 +82,27 @@ void report(std::string_view subject, bool is_well, std::string_view found,
   }
 }
 
+void check_huge_mount(const Path& root) {
+  std::ifstream mounts(root / "proc/mounts");
+  bool is_usable = false;
+  for (std::string device, folder, type, rest;
+       std::getline(mounts >> device >> folder >> type, rest);) {
+    is_usable |= type == "hugetlbfs" && access((root / folder.substr(1)).c_str(), W_OK) == 0;
+  }
+  report("hugepages", is_usable,
+         is_usable ? "this user can write to a hugetlbfs mount"
+                   : "this user can write to no hugetlbfs mount; give the EAL --in-memory, or:",
+         "sudo mount --mkdir -t hugetlbfs -o uid=$(id -u) none /mnt/huge");
+}
+
 void check_memory(const Path& root) {
   const long huge = free_huge_mebibytes(root / "sys/kernel/mm/hugepages");
   report("hugepages", huge >= kNeededHugeMebibytes,
          fmt::format("{} MiB free; PCI NICs need {}", huge, kNeededHugeMebibytes),
-         fmt::format("sudo sysctl vm.nr_hugepages={}",
-                     number_in(root / "proc/sys/vm/nr_hugepages") + 512));
+         fmt::format("echo {} | sudo tee /{}", number_in(root / kSmallPages) + 512, kSmallPages));
+  if (huge >= kNeededHugeMebibytes) {
+    check_huge_mount(root);
+  }
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   const bool is_unlimited = geteuid() == 0 || limit.rlim_cur == RLIM_INFINITY;
@@ -121,11 +137,16 @@ void check_cpus(const Path& root) {
 
 void check_vfio(const Path& root) {
   const std::size_t groups = list(root / "sys/kernel/iommu_groups").size();
+  // Other CPUs' kernels use an IOMMU without being told.
+  const bool is_intel =
+      line_in(root / "sys/devices/system/cpu/modalias").find("ven0000") != std::string::npos;
   report(
       "iommu", groups != 0,
       groups != 0 ? fmt::format("{} groups", groups)
-                  : "off; PCI NICs need it. Turn it on in the firmware too, and reboot",
-      R"(sudo sed -i '/^GRUB_CMDLINE_LINUX=/s/"$/ intel_iommu=on"/' /etc/default/grub && sudo update-grub)");
+                  : "off; PCI NICs need it. Turn it on in the firmware, and reboot",
+      is_intel
+          ? R"(sudo sed -i '/^GRUB_CMDLINE_LINUX=/s/"$/ intel_iommu=on"/' /etc/default/grub && sudo update-grub)"
+          : "sudo systemctl reboot --firmware-setup");
   std::error_code ignored;
   const bool is_loaded = std::filesystem::exists(root / "sys/bus/pci/drivers/vfio-pci", ignored);
   report("vfio", is_loaded, is_loaded ? "loaded" : "not loaded; PCI NICs need it",
@@ -156,7 +177,7 @@ void check_node_of(const Path& root, const Path& device) {
 void check_nic(const Path& root, const Path& device) {
   const std::string address = name_of(device);
   const std::string driver = target_of(device / "driver");
-  if (driver == "vfio-pci" || driver == "mlx5_core") {
+  if (driver == "vfio-pci" || driver == "mlx5_core" || driver.find("uio") != std::string::npos) {
     const std::string group = "dev/vfio/" + target_of(device / "iommu_group");
     const bool may_open = driver != "vfio-pci" || access((root / group).c_str(), R_OK | W_OK) == 0;
     report("port", may_open,
@@ -176,6 +197,8 @@ void check_nic(const Path& root, const Path& device) {
     report("port", true,
            fmt::format("{} is the kernel's {}, and up: use --link udp:IP, with its address",
                        address, name_of(*in_use)));
+  } else if (interfaces.empty() && !driver.empty()) {
+    report("port", true, address + " is the kernel's, in another network namespace");
   } else {
     report("port", false, address + " is idle, and not bound for DPDK",
            "sudo dpdk-devbind.py --bind vfio-pci " + address);

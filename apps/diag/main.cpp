@@ -83,6 +83,16 @@ class DiagTool {
     }
   }
 
+  // Traffic to a dead peer ends only with peer_timeout.
+  static void finish(Node& node) {
+    try {
+      node.finish();
+    } catch (const Interrupted&) {
+      apps::tell("tern-diag: interrupted, with traffic still unconfirmed\n");
+      std::_Exit(1);
+    }
+  }
+
   void open() {
     tool_.start_eal();
     Node node(tool_);
@@ -91,10 +101,10 @@ class DiagTool {
     try {
       failures = take_commands(self, node.commands());
     } catch (const Interrupted&) {
-      node.finish();
+      finish(node);
       throw;
     }
-    node.finish();
+    finish(node);
     require_none(failures);
   }
 

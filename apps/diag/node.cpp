@@ -36,10 +36,11 @@ void Node::start(Words words) {
   }
   const auto options =
       std::ranges::find_if(words, [](auto& word) { return word.starts_with('-'); });
-  const perf::Trial trial = Traffic::plan(mode, {options, words.end()}, config_.settings);
-  const Address to = only_address({words.begin(), options});
-  echo_once(worker(), to);
-  traffic_.send(context(), config_.link, to, trial);
+  if (const auto trial = Traffic::plan(mode, {options, words.end()}, config_.settings)) {
+    const Address to = only_address({words.begin(), options});
+    echo_once(worker(), to);
+    traffic_.send(context(), config_.link, to, *trial);
+  }
 }
 
 Address Node::only_address(const Words& words) {
@@ -91,23 +92,23 @@ std::vector<Command> Node::commands() {
     ping(worker(), only_address({words.begin(), words.begin() + (words.empty() ? 0 : 1)}), count,
          words.size() > 2 ? parse_size(words[2]) : 32);
   };
-  return {
-      {"connect", "ADDRESS", "Connect to any Tern worker, and make it the default address",
-       connect},
-      {"ping", "[ADDRESS [COUNT [BYTES]]]", "Time round trips to any Tern worker", send_pings},
-      {"check", "[ADDRESS]", "Try the link, the neighbour, the handshake and the MTU in turn",
-       [this](const Words& words) { check_path(context(), only_address(words)); }},
-      {"start",
-       "MODE [ADDRESS] [OPTION...]",
-       "Serve: echo or sink. Send, with tern-perf's options: echo, flood, incast, verified",
-       [this](const Words& words) { start(words); },
-       {"echo", "sink", "flood", "incast", "verified"}},
-      {"wait", "", "Wait for traffic that has --seconds, and print its results",
-       [this](const Words&) { traffic_.wait(); }},
-      {"stop", "", "End all traffic, and print its results",
-       [this](const Words&) { traffic_.stop(); }},
-      {"set", "KEY [VALUE]", "Change a setting, as in `set faults loss=0.01`; no value clears it",
-       [this](const Words& words) { set(words[0], words.size() > 1 ? words[1] : ""); }, keys}};
+  return {{"connect", "ADDRESS", "Connect to any Tern worker, and make it the default address",
+           connect},
+          {"ping", "[ADDRESS [COUNT [BYTES]]]", "Time round trips to any Tern worker", send_pings},
+          {"check", "[ADDRESS]", "Try the link, the neighbour, the handshake and the MTU in turn",
+           [this](const Words& words) { check_path(context(), only_address(words)); }},
+          {"start",
+           "MODE [ADDRESS] [OPTION...]",
+           "Serve: echo, sink. Send: echo, flood, incast, verified; add --help",
+           [this](const Words& words) { start(words); },
+           {"echo", "sink", "flood", "incast", "verified"}},
+          {"wait", "", "Wait for traffic that has --seconds, and print its results",
+           [this](const Words&) { traffic_.wait(); }},
+          {"stop", "", "End all traffic, and print its results",
+           [this](const Words&) { traffic_.stop(); }},
+          {"set", "KEY [VALUE]",
+           "Change a setting, as in `set faults loss=0.01`; `set faults` ends them",
+           [this](const Words& words) { set(words[0], words.size() > 1 ? words[1] : ""); }, keys}};
 }
 
 }  // namespace tern::diag

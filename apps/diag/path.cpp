@@ -63,13 +63,16 @@ class PathCheck {
  public:
   PathCheck(Context& context, const Address& address)
       : context_(context), address_(address), worker_(context) {}
-  ~PathCheck() { worker_.close(CloseMode::force); }
+  ~PathCheck() {
+    worker_.close(CloseMode::force);
+    context_.set("eager_limit", std::to_string(eager_limit_));
+  }
   PathCheck(const PathCheck&) = delete;
   PathCheck& operator=(const PathCheck&) = delete;
 
   void run() {
+    check_link();
     Echo first(worker_, address_, 0);
-    check_link(first);
     check_neighbour(first);
     if (const std::string failure = first.finish(); !failure.empty()) {
       const bool heard = worker_.counters().frames_received != 0;
@@ -89,12 +92,18 @@ class PathCheck {
   }
   [[nodiscard]] Row port() const { return inspect("port").at(peer().number("rail")); }
 
-  void check_link(Echo& first) const {
-    for (const auto end = Clock::now() + kCarrierDelay; Clock::now() < end && !first.is_over();) {
+  // A port that has just been started takes a while to get its carrier.
+  void check_link() {
+    worker_.connect(address_);
+    const Clock::time_point start = Clock::now();
+    while (peer().text("state") != "connected" &&
+           Clock::now() - start < (port().text("state") == "up" ? kCarrierDelay : kStepPatience)) {
+      worker_.wait({}, kLookInterval);
+      pause_for(0s);
     }
     const Row link = port();
     const std::string name = fmt::format("{} at {}", link.text("device"), link.text("address"));
-    if (link.text("state") != "up") {
+    if (link.text("state") != "up" && peer().text("state") != "connected") {
       fail("link", name + " has no carrier; check the cable, and the other end's port");
     }
     pass("link", name + " is up");
@@ -122,10 +131,8 @@ class PathCheck {
   // Lost frames start a search for the size, which goes on while there are acks.
   void check_mtu() {
     const std::uint64_t agreed = peer().number("agreed_frame_bytes");
-    const std::uint64_t eager_limit = context_.settings().eager_limit;
-    if (eager_limit < agreed) {
-      fail("mtu", fmt::format("to try full frames, first: set eager_limit {}", agreed));
-    }
+    // A longer put would only be announced.
+    context_.set("eager_limit", std::to_string(std::max(eager_limit_, agreed)));
     const auto end = Clock::now() + kStepPatience;
     do {
       if (const std::string failure = Echo(worker_, address_, agreed).finish(); !failure.empty()) {
@@ -155,6 +162,7 @@ class PathCheck {
   }
 
   Context& context_;
+  std::uint64_t eager_limit_ = context_.settings().eager_limit;
   Address address_;
   Worker worker_;
 };

@@ -18,12 +18,8 @@ const std::map<std::string_view, Lines>& summaries() {
       {"lcore",
        {"engine", "lcore", "workers", "polls", "turns", "busy_turns", "frames_in", "frames_out"}},
       {"worker", {"worker", "engine", "connections", "unpolled", "eager_bytes_held"}},
-      {"peer",
-       {"worker", "peer", "state", "limit", "frames_sent", "resent", "frames_received", "missing",
-        "rtt_us"}},
-      {"pool",
-       {"pool", "size", "free", "in_device", "receiving", "sending", "in_rings", "lent", "attached",
-        "elsewhere"}},
+      {"peer", {"local", "peer", "limit", "sent", "resent", "received", "missing", "rtt_us"}},
+      {"pool", {"pool", "size", "free", "in_device", "elsewhere"}},
       {"ring", {"owner", "ring", "size", "used"}}};
   return columns;
 }
@@ -36,18 +32,16 @@ double percent(std::uint64_t part, std::uint64_t whole) {
   return 100 * static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
 }
 
-std::string cell_of(const Row& row, std::string_view column) {
-  if (column == "resent" || column == "missing") {
-    return fmt::format("{:.2f}%", column == "resent" ? percent_resent(row) : percent_missing(row));
+bool is_news(const Row& row, const Field& field, std::string_view subject) {
+  if (subject == "peer" && field.name.ends_with(kTotal)) {
+    return false;
   }
-  if (column == "rtt_us") {
-    return fmt::format("{:.1f}", static_cast<double>(row.number("rtt_ns")) / 1e3);
-  }
-  const auto found = std::ranges::find(row.fields, column, short_name);
-  return found != row.fields.end() ? text_of(*found) : "";
+  return field.name.ends_with(kTotal) || subject == "pool"
+             ? row.number(field.name) != 0
+             : field.name == "cause" && !row.text("cause").empty();
 }
 
-void print_others(const Row& row, const Lines& columns) {
+void print_others(const Row& row, std::string_view subject, const Lines& columns) {
   std::string line;
   const auto flush = [&] {
     if (!line.empty()) {
@@ -55,10 +49,7 @@ void print_others(const Row& row, const Lines& columns) {
     }
   };
   for (const Field& field : row.fields) {
-    const bool is_news = field.name.ends_with(kTotal)
-                             ? row.number(field.name) != 0
-                             : field.name == "cause" && !row.text("cause").empty();
-    if (is_news && std::ranges::count(columns, short_name(field)) == 0) {
+    if (is_news(row, field, subject) && std::ranges::count(columns, short_name(field)) == 0) {
       const std::string item = fmt::format("{} {}", short_name(field), text_of(field));
       if (line.size() + item.size() + 6 > kLineWidth) {
         flush();
@@ -81,6 +72,26 @@ double percent_missing(const Row& peer) {
   return percent(missing, missing + peer.number("frames_received_total"));
 }
 
+std::string cell_of(const Row& row, std::string_view column) {
+  if (const std::string_view worker = row.text("worker"); column == "local") {
+    return std::string(worker.substr(worker.rfind(':') + 1));
+  }
+  if (column == "limit") {
+    return std::string(row.text(row.text("state") == "connected" ? "limit" : "state"));
+  }
+  if (column == "sent" || column == "received") {
+    return std::to_string(row.number(fmt::format("frames_{}_total", column)));
+  }
+  if (column == "resent" || column == "missing") {
+    return fmt::format("{:.2f}%", column == "resent" ? percent_resent(row) : percent_missing(row));
+  }
+  if (column == "rtt_us") {
+    return fmt::format("{:.1f}", static_cast<double>(row.number("rtt_ns")) / 1e3);
+  }
+  const auto found = std::ranges::find(row.fields, column, short_name);
+  return found != row.fields.end() ? text_of(*found) : "";
+}
+
 void show_summary(std::string_view subject, const Rows& rows) {
   const auto columns = summaries().find(subject);
   if (columns == summaries().end() || rows.empty()) {
@@ -98,7 +109,7 @@ void show_summary(std::string_view subject, const Rows& rows) {
   fmt::print("{}\n", lines.front());
   for (std::size_t index = 0; index < rows.size(); ++index) {
     fmt::print("{}\n", lines[index + 1]);
-    print_others(rows[index], columns->second);
+    print_others(rows[index], subject, columns->second);
   }
 }
 

@@ -113,13 +113,10 @@ Lines peer_lines(const Interval& interval) {
   std::vector<Lines> cells{
       {"LOCAL", "PEER", "LIMIT", "OUT/s", "RESENT", "IN/s", "MISSING", "RTT/us"}};
   for (const Row& row : rows) {
-    const std::string_view worker = row.text("worker");
-    cells.push_back(
-        {std::string(worker.substr(worker.rfind(':') + 1)), std::string(row.text("peer")),
-         std::string(row.text(row.text("state") == "connected" ? "limit" : "state")),
-         interval.rate(row, "frames_sent_total"), fmt::format("{:.2f}%", percent_resent(row)),
-         interval.rate(row, "frames_received_total"), fmt::format("{:.2f}%", percent_missing(row)),
-         fmt::format("{:.1f}", static_cast<double>(row.number("rtt_ns")) / 1e3)});
+    cells.push_back({cell_of(row, "local"), cell_of(row, "peer"), cell_of(row, "limit"),
+                     interval.rate(row, "frames_sent_total"), cell_of(row, "resent"),
+                     interval.rate(row, "frames_received_total"), cell_of(row, "missing"),
+                     cell_of(row, "rtt_us")});
   }
   return tabulate(cells);
 }

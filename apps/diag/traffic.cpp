@@ -23,7 +23,8 @@ void require_no(const std::string& failure) {
 
 }  // namespace
 
-perf::Trial Traffic::plan(const std::string& mode, const Words& options, const Settings& settings) {
+std::optional<perf::Trial> Traffic::plan(const std::string& mode, const Words& options,
+                                         const Settings& settings) {
   using perf::Test;
   const std::map<std::string, std::pair<Test, Words>> modes{
       {"echo", {Test::lat, {}}},
@@ -65,6 +66,9 @@ std::string Traffic::collect() {
   std::string failure;
   for (; !clients_.empty(); clients_.pop_front()) {
     Client& client = clients_.front();
+    while (client.result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+      pause_for(Seconds(0));
+    }
     try {
       const perf::Result result = client.result.get();
       perf::Printer(client.mode, client.link, perf::Printer::Form::text)
@@ -81,11 +85,6 @@ void Traffic::wait() {
   if (std::ranges::count(clients_, kUntilStopped,
                          [](const Client& each) { return each.trial.duration; }) != 0) {
     throw std::runtime_error("some traffic has no --seconds; end it with `stop`");
-  }
-  for (const Client& client : clients_) {
-    while (client.result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
-      pause_for(Seconds(0));
-    }
   }
   require_no(collect());
 }

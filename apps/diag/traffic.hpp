@@ -20,8 +20,9 @@ class Traffic {
   Traffic(const Traffic&) = delete;
   Traffic& operator=(const Traffic&) = delete;
 
-  /// The trial of a mode that sends: any but sink.
-  static perf::Trial plan(const std::string& mode, const Words& options, const Settings& settings);
+  /// The trial of a mode that sends: any but sink. Nothing after --help.
+  static std::optional<perf::Trial> plan(const std::string& mode, const Words& options,
+                                         const Settings& settings);
 
   void serve(Context& context, std::uint16_t port);
   void send(Context& context, const std::string& link, const Address& to, perf::Trial trial);
@@ -41,7 +42,7 @@ class Traffic {
     std::future<perf::Result> result;
   };
 
-  /// Returns what went wrong, if anything did.
+  /// Waits for the clients. Returns what went wrong, if anything did. Throws Interrupted.
   std::string collect();
 
   std::stop_source stop_;

@@ -55,7 +55,7 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
                   fmt::format("Messages in flight to each peer; default {}", default_window(test)))
       ->check(CLI::Range(std::uint64_t{1}, test == Test::lat ? 1 : kLargestWindow));
   command.add_option("--seconds", seconds_, "How long to measure, after a warm-up")
-      ->capture_default_str()
+      ->default_str(seconds_ == 1 ? "1" : "")
       ->check(CLI::Range(0.001, 86400.0));
   command.add_option("--peers", trial_.peers, "Client workers, each a peer of the server")
       ->capture_default_str()
@@ -108,14 +108,19 @@ void TrialOptions::complete_trial(const Plan& given, const Settings& settings) {
   trial_.duration = Seconds(seconds_);
 }
 
-Trial TrialOptions::parse(Test test, std::vector<std::string> words, const Settings& settings) {
+std::optional<Trial> TrialOptions::parse(Test test, std::vector<std::string> words,
+                                         const Settings& settings) {
   CLI::App command;
-  command.set_help_flag();
   command.option_defaults()->take_last();
   add_to(command, test);
   // CLI11 reads a vector from its end.
   std::ranges::reverse(words);
-  command.parse(words);
+  try {
+    command.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", command.help());
+    return std::nullopt;
+  }
   if (sizes_.size() > 1) {
     apps::usage_error("--size: give one size");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,9 @@ class TrialOptions {
   /// Once the command is parsed: a trial for each size.
   std::vector<Trial> plan(Test test, const Settings& settings);
 
-  /// Both steps, for words that are only these options. A later one beats an earlier.
-  Trial parse(Test test, std::vector<std::string> words, const Settings& settings);
+  /// Both steps, for words that are only these options. A later one beats an earlier. With --help,
+  /// it only prints that.
+  std::optional<Trial> parse(Test test, std::vector<std::string> words, const Settings& settings);
 
  private:
   void complete_trial(const Plan& given, const Settings& settings);

@@ -19,7 +19,7 @@ class Eal {
   Eal(const Eal&) = delete;
   Eal& operator=(const Eal&) = delete;
 
-  /// Arguments for an unprivileged start: no hugepages, no PCI probe, no files, and `lcores`
+  /// Arguments for an unprivileged start: no hugepages, no PCI probe, no shared files, and `lcores`
   /// lcores that may each run on any allowed CPU. A dedicated engine needs a second lcore.
   static std::vector<std::string> default_args(unsigned lcores);
 

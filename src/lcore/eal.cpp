@@ -16,6 +16,7 @@
 #include <tern/eal.hpp>
 #include <tern/status.hpp>
 
+#include "lcore/runtime_folder.hpp"
 #include "pmd_glue/option_list.hpp"
 
 namespace tern {
@@ -78,6 +79,10 @@ void start(const std::vector<std::string>& args) {
   }
   argv.push_back(nullptr);
 
+  const bool has_own_folder = std::ranges::count(args, lcore::own_file_prefix()) != 0;
+  if (has_own_folder) {
+    lcore::remove_runtime_folder_at_exit();
+  }
   const cpu_set_t affinity = own_affinity();
   const int result = rte_eal_init(static_cast<int>(kept.size()), argv.data());
   const int error = rte_errno;
@@ -89,6 +94,9 @@ void start(const std::vector<std::string>& args) {
     throw Error(Status::system_error,
                 fmt::format("cannot start the EAL ({}); its own messages say more{}",
                             rte_strerror(error), remedy_for(args)));
+  }
+  if (has_own_folder) {
+    lcore::claim_runtime_folder();
   }
 }
 
@@ -111,6 +119,7 @@ std::vector<std::string> Eal::default_args(unsigned lcores) {
           "-m",
           "512",
           "--log-level=*:error",
+          lcore::own_file_prefix(),
           fmt::format("--lcores=(0-{})@({})", std::max(lcores, 1U) - 1, allowed_cpus())};
 }
 

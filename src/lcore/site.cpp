@@ -33,7 +33,9 @@ Config prepare(Config config) {
   link::check_faults(config.faults);
   config.set("log_level", std::string(config.log_level));
   ensure_eal();
-  link::set_log_level(config.log_level);
+  if (!config.log_level.empty()) {
+    link::set_log_level(config.log_level);
+  }
   return config;
 }
 

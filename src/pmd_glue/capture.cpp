@@ -26,14 +26,20 @@ constexpr std::uint8_t kHops = 64;
 /// Guards `current` and all that it has, but for its file.
 std::mutex mutex;
 
+// The path goes last, since telemetry cuts long messages short.
+int create_new(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) {
+    throw_system_error("create the capture file", "it would be " + quoted(path));
+  }
+  return file;
+}
+
 /// Engines fill one buffer while a thread writes the other, so that none waits for the disk.
 class Recording {
  public:
   Recording(const std::string& path, const CaptureLimits& limits)
-      : path_(path),
-        limits_(limits),
-        file_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
-              "create the capture file") {
+      : path_(path), limits_(limits), file_(create_new(path), "") {
     filling_.reserve(kBufferBytes);
     writing_.reserve(kBufferBytes);
     pcapng::append_start(filling_);

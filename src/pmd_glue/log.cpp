@@ -17,7 +17,14 @@ bool is_log_level(std::string_view name) {
   return std::ranges::count(kFromError, name) != 0;
 }
 
+std::string_view log_level() {
+  const int level = std::clamp<int>(rte_log_get_level(log_type), RTE_LOG_ERR, RTE_LOG_DEBUG);
+  return kFromError.at(static_cast<std::size_t>(level) - RTE_LOG_ERR);
+}
+
 bool set_log_level(std::string_view name) {
+  static const std::string_view at_first = log_level();
+  name = name.empty() ? at_first : name;
   const auto step =
       static_cast<std::uint32_t>(std::ranges::find(kFromError, name) - kFromError.begin());
   return is_log_level(name) && rte_log_set_level(log_type, RTE_LOG_ERR + step) == 0;

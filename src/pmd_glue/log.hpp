@@ -13,8 +13,10 @@ namespace tern::link {
 
 inline constexpr std::string_view kLogLevels = "error, warning, notice, info or debug";
 
-/// For the whole process. False if `name` is not one of kLogLevels.
+/// For the whole process. An empty name restores the level from before the first change. False if
+/// it is not one of kLogLevels.
 bool set_log_level(std::string_view name);
+std::string_view log_level();
 bool is_log_level(std::string_view name);
 
 /// `level` is an RTE_LOG_*.

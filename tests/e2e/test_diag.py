@@ -29,17 +29,18 @@ def test_each_problem_has_its_command(start, scratch):
         f"{NICS}2:00.0/class": "0x020000", f"{NICS}2:00.0/virtio1/net/busy0/flags": "0x1003",
         f"{NICS}3:00.0/class": "0x020000", f"{NICS}3:00.0/driver": Path("../vfio-pci"),
         f"{NICS}3:00.0/iommu_group": Path("../17"), f"{NICS}3:00.0/numa_node": 1,
-        f"{NICS}4:00.0/class": "0x010802",
+        f"{NICS}4:00.0/class": "0x010802", "sys/devices/system/cpu/modalias": "cpu:type:x86,ven0000",
+        f"{NICS}5:00.0/class": "0x020000", f"{NICS}5:00.0/driver": Path("../ixgbe"),
         f"{nodes}0/cpulist": "0-999", f"{nodes}1/cpulist": "1000", f"{nodes}1/cpu1000": "",
         "sys/class/infiniband/rxe0/ports/1/state": "1: DOWN",
         "sys/class/infiniband/rxe0/ports/1/gid_attrs/ndevs/0": "a;b",
     }, ["taskset", "-c", str(min(os.sched_getaffinity(0)))])
-    for command in ("vm.nr_hugepages=512", "rmem_max=4194304", "taskset -pc 0-63", "intel_iommu=on",
+    for command in ("echo 512 | sudo tee", "rmem_max=4194304", "taskset -pc 0-63", "intel_iommu=on",
                     "modprobe vfio-pci", "--bind vfio-pci 0000:01:00.0", "chown $USER /dev/vfio/17",
                     "taskset -pc 1000", "--node 1 --reserve", "ip link set a_b up"):
         assert re.search(rf"^FIX .*\n +\$ .*{re.escape(command)}", text, re.M), command
     assert "is the kernel's busy0" in text and "vfio-pci 0000:02" not in text
-    assert "0000:04" not in text
+    assert "0000:04" not in text and "vfio-pci 0000:05" not in text
 
 
 def test_a_machine_that_is_ready_has_its_ports_listed(start, scratch):
@@ -48,7 +49,8 @@ def test_a_machine_that_is_ready_has_its_ports_listed(start, scratch):
         "sys/kernel/iommu_groups/17/type": "DMA", "sys/bus/pci/drivers/vfio-pci/bind": "",
         f"{NICS}3:00.0/class": "0x020000", f"{NICS}3:00.0/driver": Path("../vfio-pci"),
         f"{NICS}3:00.0/iommu_group": Path("../17"), "dev/vfio/17": "",
-        "sys/class/infiniband/mlx5_0/ports/1/state": "4: ACTIVE"})
+        "sys/class/infiniband/mlx5_0/ports/1/state": "4: ACTIVE",
+        "proc/mounts": "none /dev/vfio hugetlbfs rw 0 0"})
     assert set(re.findall(r"^FIX +(\w+)", text, re.M)) <= {"memlock", "cpus"}
     assert "1024 MiB free" in text and "--link ethdev:0000:03:00.0,ip=" in text
 

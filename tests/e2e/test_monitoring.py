@@ -7,7 +7,7 @@ import socket
 import time
 
 import pytest
-from conftest import APPS, EAL, PATIENCE, End, captured, measure, run
+from conftest import APPS, EAL, PATIENCE, End, captured, diag, measure, run
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -70,7 +70,7 @@ def test_every_telemetry_command_answers(server, scratch):
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as telemetry:
         telemetry.settimeout(PATIENCE)
-        telemetry.connect(str(scratch / "dpdk/rte/dpdk_telemetry.v2"))
+        telemetry.connect(str(scratch / f"dpdk/tern-{server.popen.pid}/dpdk_telemetry.v2"))
         assert json.loads(telemetry.recv(65536))["pid"] == server.popen.pid
         answers = {name: ask(name) for name in ask("/") if name.startswith("/tern/")}
     assert len(answers) == 12
@@ -93,10 +93,11 @@ def test_attach_pages_through_many_peers_and_captures(start, server, scratch):
         capture stop
         show peer
         clear stats
+        show config
         show worker all""")
     text = look(start, server, "attach", "--script", "script", cwd=scratch)
-    assert len(re.findall(rf"^{server.address()} +127", text, re.M)) in (70, 71)
-    assert re.search("^connections_opened +0$", text, re.M)
+    assert len(re.findall(rf"^ *{server.address().split(':')[1]} +127", text, re.M)) in (70, 71)
+    assert re.search("^connections_opened +0$", text, re.M) and re.search("log_level +info", text)
     assert ["1"] in captured(scratch / "live.pcapng", "tern.type")
     client.popen.terminate()
     server.said(r"TERN: worker \d+, peer 127.0.0.1:\d+: the peer closed the connection$")
@@ -128,6 +129,16 @@ def test_what_cannot_be_looked_into_is_explained(start, server):
     assert "there is no process" in look(start, silent, "attach", status=1)
     server.popen.send_signal(signal.SIGSTOP)
     assert "is it stopped?" in look(start, server, "metrics", status=1)
+
+
+def test_a_stopped_process_holds_no_other_up_and_no_folder_is_left(start, server, scratch):
+    server.popen.send_signal(signal.SIGSTOP)
+    for _ in range(4):
+        diag(start, End(), "show lcore")
+    server.popen.kill()
+    server.popen.wait()
+    diag(start, End(), "show lcore")
+    assert not list((scratch / "dpdk").iterdir())
 
 
 def test_requests_are_traced_from_post_to_completion(start, scratch):

@@ -81,8 +81,9 @@ def test_a_capture_keeps_to_its_limits_over_ipv6(start, new_host, scratch):
         wait
         capture stop
         show config""")
-    sizes = captured(scratch / "short.pcapng", "frame.cap_len", "frame.len", "ipv6.src")
-    assert ["100", "1500", "::1"] in sizes and (scratch / "short.pcapng").stat().st_size <= 20480
+    sizes = captured(scratch / "short.pcapng", "frame.cap_len", "frame.len", "ipv6.src", "tern.type")
+    assert ["100", "1500", "::1", "1"] in sizes
+    assert (scratch / "short.pcapng").stat().st_size <= 20480
     assert re.search(r"^dropped_file_limit +[1-9]", text, re.M) and "never" not in text
     assert re.search(r"^key_file +given", text, re.M)
 
@@ -103,7 +104,8 @@ def test_a_path_check_names_the_step_that_fails(start, new_host, kind):
         return re.findall(r"^FAIL +(\w+) +(.*)", diag(start, end, script, status=1), re.M)
 
     switch.run("ip link set side0 mtu 1200")
-    steps, reasons = zip(*failures("""check 192.0.2.1
+    steps, reasons = zip(*failures("""set eager_limit 0
+        check 192.0.2.1
         set peer_timeout 300ms
         check 198.51.100.1
         check 192.0.2.9

@@ -6,6 +6,7 @@
 #include "lcore/monitor/registry.hpp"
 #include "lcore/monitor/subjects.hpp"
 #include "pmd_glue/capture.hpp"
+#include "pmd_glue/log.hpp"
 #include "pmd_glue/spelling.hpp"
 
 namespace tern {
@@ -15,7 +16,9 @@ using namespace lcore;
 
 void add_config(const Site::View& site, Page& page) {
   std::vector<Field> fields;
-  for (const Config::Entry& entry : site.config.describe()) {
+  Config config = site.config;
+  config.log_level = link::log_level();
+  for (const Config::Entry& entry : config.describe()) {
     fields.push_back({std::string(entry.key), entry.value});
   }
   page.add(0, 0, fields);
