@@ -55,6 +55,7 @@ subdir('src')
 if meson.is_subproject()
   subdir_done()
 endif
+subdir('src/fabric')
 subdir('apps')
 if get_option('tests')
   subdir('tests')

@@ -183,7 +183,7 @@ contents += {'dependencies': library_dependencies, 'install': not meson.is_subpr
 libtern = static_library('tern', kwargs: contents)
 
 if not meson.is_subproject()
-  shared_library(
+  libtern_shared = shared_library(
     'tern',
     kwargs: contents,
     version: meson.project_version(),

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <tern/address.hpp>
 #include <tern/secret.hpp>
 
 namespace tern {
@@ -96,6 +97,9 @@ struct Config {
   /// TERN_CONF, if there is one. It clears `reads_environment`, so later changes win. Throws Error,
   /// which names the file and line, or the variable.
   void load(const std::string& path = {});
+
+  /// The IP address of the first link, with port 0. It opens nothing. Throws Error.
+  [[nodiscard]] Address address() const;
 
   struct Entry {
     /// These two are static.

@@ -12,6 +12,8 @@ struct Counters {
   std::uint64_t messages_received = 0;
   std::uint64_t messages_unexpected = 0;
   std::uint64_t remote_accesses = 0;
+  std::uint64_t remote_reads = 0;
+  std::uint64_t remote_writes = 0;
   std::uint64_t frames_sent = 0;
   std::uint64_t frames_received = 0;
   std::uint64_t frames_out_of_order = 0;

@@ -180,6 +180,7 @@ tern_request* tern_new_request(tern_worker* worker);
 tern_status tern_release_request(tern_worker* worker, tern_request* request);
 const tern_completion* tern_request_result(const tern_request* request);
 tern_status tern_cancel(tern_worker* worker, tern_request* request);
+tern_status tern_cancel_unmatched(tern_worker* worker, tern_request* request);
 bool tern_test(tern_worker* worker, const tern_request* request);
 tern_status tern_wait_request(tern_worker* worker, tern_request* request, int64_t timeout_ns);
 
@@ -365,6 +366,8 @@ typedef struct tern_atomic_spec {
 
 tern_status tern_register_region(tern_worker* worker, tern_layout memory, unsigned rights,
                                  uint64_t* key);
+tern_status tern_register_region_as(tern_worker* worker, tern_layout memory, unsigned rights,
+                                    uint64_t key);
 tern_status tern_deregister_region(tern_worker* worker, uint64_t key);
 tern_started tern_put(tern_worker* worker, tern_remote to, tern_layout data,
                       const tern_options* options);
@@ -382,6 +385,7 @@ tern_status tern_fence(tern_worker* worker, tern_peer peer);
 tern_status tern_close_peer(tern_worker* worker, tern_peer peer, bool force, uint64_t user);
 tern_completion tern_close(tern_worker* worker, bool force);
 
+void tern_push(tern_worker* worker);
 size_t tern_poll(tern_worker* worker, tern_completion* out, size_t room);
 size_t tern_wait(tern_worker* worker, tern_completion* out, size_t room, int64_t timeout_ns);
 tern_status tern_descriptor(tern_worker* worker, int* descriptor);

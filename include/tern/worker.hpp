@@ -133,6 +133,9 @@ class Worker {
 
   /// Lets this worker's peers reach contiguous memory. Slow. Throws Error.
   Key register_region(const Target& memory, Rights rights);
+  /// The same under a key of the caller's, which several workers can then share. It should be hard
+  /// to guess, and its low 16 bits must differ from those of this worker's other keys.
+  void register_region(const Target& memory, Rights rights, Key key);
   /// Once this returns, Tern does not touch the memory: accesses under way end with `bad_key`.
   /// Slow.
   Status deregister_region(Key key);
@@ -156,6 +159,8 @@ class Worker {
 
   /// Ends the operation soon, with `cancelled` unless it completes first. It waits for no peer.
   Status cancel(Request& request) noexcept;
+  /// The same for a tagged receive that has no message yet. One that has goes on.
+  Status cancel_unmatched(Request& request) noexcept;
   /// Polls once, and returns whether the request is no longer pending.
   [[nodiscard]] bool test(const Request& request) noexcept;
   /// Waits, and returns the operation's status; `try_again` if it is still pending after `timeout`.
@@ -185,6 +190,9 @@ class Worker {
   Completion close(CloseMode mode = CloseMode::drain);
 
   // Progress.
+
+  /// Inline, sends the messages that are waiting to share a frame, without polling.
+  void push() noexcept;
 
   /// Makes progress, runs callbacks and handlers, and writes queued completions to the start of
   /// `out`. Returns how many. Never waits. Inside a callback, it runs no other.

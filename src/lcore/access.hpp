@@ -29,6 +29,8 @@ class Access {
   virtual Start start(const messaging::Command& command, Completion* immediate) = 0;
   virtual void act(const messaging::Action& action) = 0;
   virtual void take_back(std::size_t arrivals, std::span<void* const> holds) = 0;
+  /// Worker::push(). An engine lcore needs no telling.
+  virtual void push() {}
 
   struct Polled {
     std::uint32_t completions = 0;

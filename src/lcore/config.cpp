@@ -9,6 +9,7 @@
 #include <tern/status.hpp>
 
 #include "lcore/settings.hpp"
+#include "pmd_glue/link.hpp"
 #include "pmd_glue/log.hpp"
 #include "pmd_glue/option_list.hpp"
 
@@ -112,6 +113,10 @@ void lcore::require_live(std::string_view key, std::string_view value) {
 
 void Config::set(std::string_view assignment) {
   lcore::assign(*this, assignment);
+}
+
+Address Config::address() const {
+  return link::first_address(link);
 }
 
 std::vector<Config::Entry> Config::describe() const {

@@ -139,6 +139,12 @@ void InlineAccess::take_back(std::size_t arrivals, std::span<void* const> holds)
           static_cast<std::uint16_t>(endpoint_.notices().take(notices)), worked};
 }
 
+void InlineAccess::push() {
+  const Baton::Run run(station_.baton());
+  engine_.scheduler().release_deferred();
+  transmit_if_ready();
+}
+
 bool InlineAccess::arm() {
   station_.note_sleepers(1);
   const Baton::Run run(station_.baton());

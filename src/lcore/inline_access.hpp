@@ -20,6 +20,7 @@ class InlineAccess final : public Access {
   void take_back(std::size_t arrivals, std::span<void* const> holds) override;
   Polled poll(std::span<Completion> out, std::span<messaging::Notice> notices,
               bool waiting) override;
+  void push() override;
   bool arm() override;
   void disarm() override;
   bool deliver() override;

@@ -81,6 +81,8 @@ std::span<const CounterField> counter_fields() noexcept {
       {"messages_received", &Counters::messages_received},
       {"messages_unexpected", &Counters::messages_unexpected},
       {"remote_accesses", &Counters::remote_accesses},
+      {"remote_reads", &Counters::remote_reads},
+      {"remote_writes", &Counters::remote_writes},
       {"frames_sent", &Counters::frames_sent},
       {"frames_received", &Counters::frames_received},
       {"frames_out_of_order", &Counters::frames_out_of_order},

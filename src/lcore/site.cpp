@@ -208,6 +208,11 @@ void Site::detach(const Seat& seat) {
   Place& place = *std::ranges::find(places_, seat.station,
                                     [](const Place& each) { return each.station.get(); });
   const auto paused = seat.station->pause();
+  const Counters totals = seat.endpoint->counters();
+  link::log(RTE_LOG_INFO,
+            "worker {} closed: {} messages sent, {} received; {} frames sent, {} of them resent",
+            seat.endpoint->options().port, totals.messages_sent, totals.messages_received,
+            totals.frames_sent, totals.retransmits);
   seats_.erase(seat.endpoint->options().port);
   seat.station->remove(seat.access.get());
   seat.station->engine().remove_endpoint(*seat.endpoint);

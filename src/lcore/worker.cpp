@@ -92,6 +92,25 @@ Completion WorkerState::close(CloseMode mode) {
   return result_of_close_;
 }
 
+Key WorkerState::register_region(const Target& memory, Rights rights, std::optional<Key> wanted) {
+  if (memory.shape != Layout::Shape::contiguous || !is_sound(memory, true)) {
+    throw Error(Status::invalid_buffer,
+                "register_region: the memory must be contiguous, not null, and of a known kind");
+  }
+  if (rights.atomic && memory.memory != MemoryKind::host) {
+    throw Error(Status::invalid_argument, "register_region: atomics need ordinary memory");
+  }
+  const auto paused = pause();
+  if (wanted && !endpoint().is_free(*wanted)) {
+    throw Error(Status::invalid_argument, "register_region: another key has the same low 16 bits");
+  }
+  const std::optional<Key> key = endpoint().add_region(memory, rights, wanted);
+  if (!key) {
+    throw Error(Status::try_again, "register_region: max_regions are already registered");
+  }
+  return *key;
+}
+
 }  // namespace lcore
 
 namespace {
@@ -146,6 +165,10 @@ Peer Worker::connect(const Address& address) {
 
 Completion Worker::close(CloseMode mode) {
   return state_->close(mode);
+}
+
+void Worker::push() noexcept {
+  state_->access.push();
 }
 
 std::size_t Worker::poll(std::span<Completion> out) noexcept {
@@ -223,19 +246,11 @@ void Worker::set_peer_handler(PeerHandler handler) {
 }
 
 Key Worker::register_region(const Target& memory, Rights rights) {
-  if (memory.shape != Layout::Shape::contiguous || !state_->is_sound(memory, true)) {
-    throw Error(Status::invalid_buffer,
-                "register_region: the memory must be contiguous, not null, and of a known kind");
-  }
-  if (rights.atomic && memory.memory != MemoryKind::host) {
-    throw Error(Status::invalid_argument, "register_region: atomics need ordinary memory");
-  }
-  const auto paused = state_->pause();
-  const std::optional<Key> key = state_->endpoint().add_region(memory, rights);
-  if (!key) {
-    throw Error(Status::try_again, "register_region: max_regions are already registered");
-  }
-  return *key;
+  return state_->register_region(memory, rights, std::nullopt);
+}
+
+void Worker::register_region(const Target& memory, Rights rights, Key key) {
+  state_->register_region(memory, rights, key);
 }
 
 Status Worker::deregister_region(Key key) {

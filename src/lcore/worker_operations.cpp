@@ -156,6 +156,16 @@ Started redeem(WorkerState& state, Claim claim, const Layout* buffer, const Opti
   return started;
 }
 
+Status cancel_by(WorkerState& state, Request& request, Action::Kind how) {
+  if (const std::uint64_t handle = state.requests.handle_of(request); handle != 0) {
+    state.access.act({how, handle});
+    return Status::ok;
+  }
+  // One that has just completed has lost the race, which is no mistake.
+  const bool completed = !request.pending() && request.result().status != Status::invalid_request;
+  return completed ? Status::ok : Status::invalid_request;
+}
+
 }  // namespace
 
 Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
@@ -326,13 +336,11 @@ Status Worker::release(Request& request) noexcept {
 }
 
 Status Worker::cancel(Request& request) noexcept {
-  if (const std::uint64_t handle = state_->requests.handle_of(request); handle != 0) {
-    state_->access.act({Action::Kind::cancel, handle});
-    return Status::ok;
-  }
-  // One that has just completed has lost the race, which is no mistake.
-  const bool completed = !request.pending() && request.result().status != Status::invalid_request;
-  return completed ? Status::ok : Status::invalid_request;
+  return cancel_by(*state_, request, Action::Kind::cancel);
+}
+
+Status Worker::cancel_unmatched(Request& request) noexcept {
+  return cancel_by(*state_, request, Action::Kind::cancel_unmatched);
 }
 
 }  // namespace tern

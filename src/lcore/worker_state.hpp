@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <tern/worker.hpp>
@@ -53,6 +54,7 @@ class WorkerState {
   Access::Polled wait(std::span<Completion> out, Duration timeout, Done done);
   Completion close(CloseMode mode);
   void disarm();
+  Key register_region(const Target& memory, Rights rights, std::optional<Key> wanted);
 
   /// Holds the engine still, with everything posted so far carried out.
   [[nodiscard]] std::unique_lock<Baton> pause() const { return seat.station->pause(); }

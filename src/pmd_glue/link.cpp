@@ -7,6 +7,7 @@
 #include <string>
 
 #include "pmd_glue/ethdev/ethdev_link.hpp"
+#include "pmd_glue/ip.hpp"
 #include "pmd_glue/option_list.hpp"
 #include "pmd_glue/udp_link.hpp"
 #include "pmd_glue/verbs/verbs_link.hpp"
@@ -27,21 +28,30 @@ bool is_guest(std::string_view description) {
   return description.starts_with("guest:");
 }
 
-std::unique_ptr<Link> open_link(std::string_view description, const Settings& settings) {
-  const std::string_view head = description.substr(0, description.find(','));
-  OptionList options("link " + quoted(description),
-                     description.substr(std::min(head.size() + 1, description.size())));
-  const std::string_view device = head.substr(head.find(':') + 1);
-  if (head.starts_with("udp:")) {
-    return open_udp_link(device, options);
+/// One link, as in "KIND:DEVICE,OPTIONS".
+struct Description {
+  explicit Description(std::string_view text)
+      : head(text.substr(0, text.find(','))),
+        device(head.substr(head.find(':') + 1)),
+        options("link " + quoted(text), text.substr(std::min(head.size() + 1, text.size()))) {
+    if (!is_port() && !head.starts_with("udp:") && !head.starts_with("verbs:")) {
+      options.fail("write udp:IP, ethdev:PORT,ip=IP/N, verbs:IP or guest:PORT,ip=IP/N,pool=NAME");
+    }
   }
-  if (head.starts_with("ethdev:") || is_guest(head)) {
-    return open_ethdev_link(device, is_guest(head), options, settings);
+
+  [[nodiscard]] bool is_port() const { return head.starts_with("ethdev:") || is_guest(head); }
+
+  std::string_view head;
+  std::string_view device;
+  OptionList options;
+};
+
+std::unique_ptr<Link> open_link(Description of, const Settings& settings) {
+  if (of.is_port()) {
+    return open_ethdev_link(of.device, is_guest(of.head), of.options, settings);
   }
-  if (head.starts_with("verbs:")) {
-    return open_verbs_link(device, options, settings);
-  }
-  options.fail("write udp:IP, ethdev:PORT,ip=IP/N, verbs:IP or guest:PORT,ip=IP/N,pool=NAME");
+  return of.head.starts_with("udp:") ? open_udp_link(of.device, of.options)
+                                     : open_verbs_link(of.device, of.options, settings);
 }
 
 }  // namespace
@@ -54,7 +64,7 @@ Links open_links(std::string_view description, const Settings& settings) {
   }
   Links links;
   for (const std::string_view rail : rails) {
-    std::unique_ptr<Link> link = open_link(rail, settings);
+    std::unique_ptr<Link> link = open_link(Description(rail), settings);
     const Address address = link->shape().address;
     const auto address_of = [](const auto& other) { return other->shape().address; };
     if (rails.size() > 1 &&
@@ -64,6 +74,12 @@ Links open_links(std::string_view description, const Settings& settings) {
     links.push_back(std::move(link));
   }
   return links;
+}
+
+Address first_address(std::string_view description) {
+  Description first(split_rails(description).front());
+  return first.is_port() ? take_port_address(first.options)
+                         : require_ip(first.device, first.options);
 }
 
 bool names_a_guest(std::string_view description) {

@@ -136,6 +136,7 @@ using Links = std::vector<std::unique_ptr<Link>>;
 
 /// Opens the links that `description` names, as in Config::link. Throws Error.
 Links open_links(std::string_view description, const Settings& settings);
+Address first_address(std::string_view description);
 bool names_a_guest(std::string_view description);
 
 }  // namespace tern::link

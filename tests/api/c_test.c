@@ -92,7 +92,9 @@ static void test_tags_and_requests(void) {
   const tern_options pooled = {
       .user = 9, .request = tern_new_request(worker), .callback = note_call};
   CHECK(tern_receive(worker, exactly(3), tern_bytes(NULL, 0), &pooled).status == TERN_OK);
+  CHECK(tern_cancel_unmatched(worker, NULL) == TERN_INVALID_REQUEST);
   CHECK(tern_cancel(worker, pooled.request) == TERN_OK);
+  tern_push(worker);
   CHECK(tern_wait_request(worker, pooled.request, patience_ns) == TERN_CANCELLED &&
         called_with == 9);
   CHECK(tern_request_result(pooled.request)->delivery == TERN_NOT_SENT);
@@ -213,6 +215,11 @@ static void test_remote_memory(void) {
   const unsigned rights = TERN_READ | TERN_WRITE | TERN_ATOMICS;
   const tern_atomic_spec swap_if = {TERN_COMPARE_SWAP, 8, true, .operand = 42, .expected = 40};
   CHECK(tern_register_region(worker, tern_bytes(memory, 16), rights, &at.key) == TERN_OK);
+  CHECK(tern_register_region_as(worker, tern_bytes(memory, 16), rights, at.key) ==
+        TERN_INVALID_ARGUMENT);
+  CHECK(tern_deregister_region(worker, at.key) == TERN_OK);
+  at.key = 0x5eed5eed5eed;
+  CHECK(tern_register_region_as(worker, tern_bytes(memory, 16), rights, at.key) == TERN_OK);
   CHECK(finish(tern_put(worker, at, tern_bytes(&value, 8), &follow)).status == TERN_OK);
   CHECK(tern_fence(worker, self) == TERN_OK);
   CHECK(finish(tern_atomic(worker, at, swap_if, &follow)).value == 40);

@@ -67,6 +67,11 @@ const tern_completion* tern_request_result(const tern_request* request) {
       &(request != nullptr ? *from_c(request) : unused).result());
 }
 
+tern_status tern_cancel_unmatched(tern_worker* worker, tern_request* request) {
+  return request != nullptr ? to_c(worker->worker.cancel_unmatched(*from_c(request)))
+                            : TERN_INVALID_REQUEST;
+}
+
 tern_status tern_cancel(tern_worker* worker, tern_request* request) {
   return request != nullptr ? to_c(worker->worker.cancel(*from_c(request))) : TERN_INVALID_REQUEST;
 }
@@ -237,6 +242,10 @@ tern_status tern_fence(tern_worker* worker, tern_peer peer) {
 
 tern_status tern_close_peer(tern_worker* worker, tern_peer peer, bool force, uint64_t user) {
   return to_c(worker->worker.close(Peer{peer}, force ? CloseMode::force : CloseMode::drain, user));
+}
+
+void tern_push(tern_worker* worker) {
+  worker->worker.push();
 }
 
 size_t tern_poll(tern_worker* worker, tern_completion* out, size_t room) {

@@ -70,6 +70,10 @@ Config read_config(const tern_config& from) {
   return config;
 }
 
+Rights rights_in(unsigned bits) {
+  return {(bits & TERN_READ) != 0, (bits & TERN_WRITE) != 0, (bits & TERN_ATOMICS) != 0};
+}
+
 void run_peer_handler(void* context, const PeerEvent& event) {
   const auto& worker = *static_cast<const tern_worker*>(context);
   const tern_peer_event in_c{static_cast<tern_peer_event_kind>(event.kind),
@@ -219,10 +223,15 @@ tern_status tern_register_region(tern_worker* worker, tern_layout memory, unsign
                                  uint64_t* key) {
   return guarded([&] {
     uint64_t& result = require(key, "key");
-    result = static_cast<uint64_t>(worker->worker.register_region(
-        from_c(memory),
-        {(rights & TERN_READ) != 0, (rights & TERN_WRITE) != 0, (rights & TERN_ATOMICS) != 0}));
+    result =
+        static_cast<uint64_t>(worker->worker.register_region(from_c(memory), rights_in(rights)));
   });
+}
+
+tern_status tern_register_region_as(tern_worker* worker, tern_layout memory, unsigned rights,
+                                    uint64_t key) {
+  return guarded(
+      [&] { worker->worker.register_region(from_c(memory), rights_in(rights), Key{key}); });
 }
 
 tern_completion tern_close(tern_worker* worker, bool force) {

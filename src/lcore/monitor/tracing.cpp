@@ -104,7 +104,7 @@ class TracingAccess final : public Access {
   }
 
   void act(const messaging::Action& action) override {
-    if (action.kind == messaging::Action::Kind::cancel) {
+    if (action.cancels()) {
       trace_tern_cancel(port_, "", 0, action.subject, 0, 0, 0, "");
     }
     inner_.act(action);
@@ -131,6 +131,7 @@ class TracingAccess final : public Access {
   void take_back(std::size_t arrivals, std::span<void* const> holds) override {
     inner_.take_back(arrivals, holds);
   }
+  void push() override { inner_.push(); }
   bool arm() override { return inner_.arm(); }
   void disarm() override { inner_.disarm(); }
   bool deliver() override { return inner_.deliver(); }

@@ -167,6 +167,10 @@ Interface take_interface(OptionList& options) {
 
 }  // namespace
 
+Address take_port_address(OptionList& options) {
+  return take_interface(options).address();
+}
+
 std::unique_ptr<Link> open_ethdev_link(std::string_view port, bool as_guest, OptionList& options,
                                        const Settings& settings) {
   const Interface interface = take_interface(options);

@@ -12,4 +12,6 @@ namespace tern::link {
 std::unique_ptr<Link> open_ethdev_link(std::string_view port, bool as_guest, OptionList& options,
                                        const Settings& settings);
 
+Address take_port_address(OptionList& options);
+
 }  // namespace tern::link

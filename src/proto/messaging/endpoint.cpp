@@ -18,7 +18,7 @@ Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& sche
     : peers_(options.settings.max_peers),
       transport_(options, scheduler, random, *this, counters_),
       stash_(options.settings, peers_, transport_.peers()),
-      operations_(options.settings, scheduler, peers_, stash_, *this, seed_from(random)),
+      operations_(options.settings, scheduler, peers_, stash_, *this, counters_, seed_from(random)),
       sender_(options.settings, operations_, counters_),
       sequencer_(stash_),
       puller_(options, scheduler, peers_, operations_, counters_),
@@ -30,7 +30,7 @@ Endpoint::Endpoint(const transport::Options& options, transport::Scheduler& sche
       tags_(options.settings, operations_, stash_, intake_, claims_, counters_, random.next()),
       handlers_(operations_, stash_, sender_, intake_, claims_, lender_, counters_),
       remote_memory_(options.settings.max_regions, peers_, operations_, stash_, sender_, intake_,
-                     handlers_),
+                     handlers_, counters_),
       events_(options.settings.max_peers, peers_, transport_.peers(), operations_),
       random_(random),
       copiers_(UINT8_MAX) {}
@@ -271,8 +271,10 @@ void Endpoint::close_all(CloseMode mode, Operation& close) {
 }
 
 void Endpoint::act(const Action& action) {
-  if (action.kind == Action::Kind::cancel) {
-    if (Operation* operation = operations_.find_by_request(action.subject)) {
+  if (action.cancels()) {
+    Operation* operation = operations_.find_by_request(action.subject);
+    if (operation != nullptr &&
+        (action.kind == Action::Kind::cancel || operation->is_unmatched())) {
       cancel(*operation, Status::cancelled);
     }
   } else if (action.kind == Action::Kind::decline) {
@@ -294,8 +296,7 @@ void Endpoint::cancel(Operation& operation, Status status) {
   PeerState* peer = find(operation.peer);
   if (operation.kind == OperationKind::flush) {
     flusher_.withdraw(operation, status);
-  } else if (operation.kind == OperationKind::receive &&
-             operation.stage <= Operation::Stage::indexed) {
+  } else if (operation.is_unmatched()) {
     tags_.withdraw(operation, status);
   } else if (operation.kind == OperationKind::receive) {
     intake_.end(*peer, operation, status);
@@ -324,12 +325,13 @@ std::optional<MemoryKind> Endpoint::add_memory_kind(const Copier& copier) {
   return static_cast<MemoryKind>(copiers_.size());
 }
 
-std::optional<Key> Endpoint::add_region(const Layout& memory, Rights rights) {
+std::optional<Key> Endpoint::add_region(const Layout& memory, Rights rights,
+                                        std::optional<Key> wanted) {
   return remote_memory_.add({.start = static_cast<std::byte*>(memory.base),
                              .size = memory.count,
                              .copier = copier_for(memory),
                              .rights = rights},
-                            random_.next());
+                            wanted ? *wanted : remote_memory_.make_key(random_.next()));
 }
 
 bool Endpoint::remove_region(Key key) {

@@ -29,6 +29,7 @@ struct Action {
   enum class Kind : std::uint8_t {
     /// `subject` is an Addressee's request.
     cancel,
+    cancel_unmatched,
     fence,
     /// `subject` is a Claim.
     decline,
@@ -36,6 +37,8 @@ struct Action {
     refuse_call,
     peer_event_seen,
   };
+
+  [[nodiscard]] bool cancels() const { return kind <= Kind::cancel_unmatched; }
 
   Kind kind;
   std::uint64_t subject;
@@ -84,7 +87,9 @@ class Endpoint final : transport::Listener, Canceller {
   void want_peer_events(bool wanted) { events_.set_wanted(wanted); }
   /// Nothing when there are too many.
   std::optional<MemoryKind> add_memory_kind(const Copier& copier);
-  std::optional<Key> add_region(const Layout& memory, Rights rights);
+  std::optional<Key> add_region(const Layout& memory, Rights rights,
+                                std::optional<Key> wanted = {});
+  [[nodiscard]] bool is_free(Key key) const { return remote_memory_.is_free(key); }
   bool remove_region(Key key);
   void recall_attachments() { transport_.recall_attachments(); }
 

@@ -64,6 +64,9 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   explicit OperationCore(OperationKind of_kind) : kind(of_kind) {}
 
   [[nodiscard]] bool is_outbound() const { return messaging::is_outbound(kind); }
+  [[nodiscard]] bool is_unmatched() const {
+    return kind == OperationKind::receive && stage <= Stage::indexed;
+  }
   [[nodiscard]] bool is_remote_access() const { return kind >= OperationKind::put; }
 
   std::uint64_t user;

@@ -31,7 +31,7 @@ std::size_t most_operations(const Settings& settings) {
 }  // namespace
 
 Operations::Operations(const Settings& settings, transport::Scheduler& scheduler, PeerStates& peers,
-                       Stash& stash, Canceller& canceller, std::uint32_t seed)
+                       Stash& stash, Canceller& canceller, Counters& counters, std::uint32_t seed)
     : pool_(most_operations(settings)),
       completions_(settings.max_operations + 1),
       notices_(settings.max_operations + kMaxArrivals + kMaxPeerEvents),
@@ -45,7 +45,8 @@ Operations::Operations(const Settings& settings, transport::Scheduler& scheduler
       scheduler_(scheduler),
       peers_(peers),
       stash_(stash),
-      canceller_(canceller) {}
+      canceller_(canceller),
+      counters_(counters) {}
 
 Operations::~Operations() {
   scheduler_.timers().cancel(*this);
@@ -212,6 +213,8 @@ void Operations::finish_extended(Operation& operation, Status status, Delivery d
     --for_peers_;
     if (operation.region != nullptr) {
       --operation.region->users;
+      const bool is_get = operation.kind == OperationKind::reply;
+      (is_get ? counters_.remote_reads : counters_.remote_writes) += status == Status::ok ? 1 : 0;
     }
     stash_.refund(peers_[slot_of(operation.peer)], kCharge);
   }

@@ -35,7 +35,7 @@ class Canceller {
 class Operations final : transport::Timer {
  public:
   Operations(const Settings& settings, transport::Scheduler& scheduler, PeerStates& peers,
-             Stash& stash, Canceller& canceller, std::uint32_t seed);
+             Stash& stash, Canceller& canceller, Counters& counters, std::uint32_t seed);
   ~Operations();
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;
@@ -214,6 +214,7 @@ class Operations final : transport::Timer {
   PeerStates& peers_;
   Stash& stash_;
   Canceller& canceller_;
+  Counters& counters_;
 };
 
 }  // namespace tern::messaging

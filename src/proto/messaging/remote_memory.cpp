@@ -45,28 +45,37 @@ void end_users(const PeerOperations& list, const Region& region, End end) {
 }  // namespace
 
 RemoteMemory::RemoteMemory(std::size_t max_regions, PeerStates& peers, Operations& operations,
-                           Stash& stash, Sender& sender, Intake& intake, const Handlers& handlers)
+                           Stash& stash, Sender& sender, Intake& intake, const Handlers& handlers,
+                           Counters& counters)
     : peers_(peers),
       operations_(operations),
       stash_(stash),
       sender_(sender),
       intake_(intake),
       handlers_(handlers),
+      counters_(counters),
       max_regions_(max_regions),
       pool_(max_regions),
       by_index_(std::size_t{1} << kIndexBits) {}
 
-std::optional<Key> RemoteMemory::add(Region region, std::uint64_t secret) {
+// A table that is full has no free key, and add() then refuses anyway.
+Key RemoteMemory::make_key(std::uint64_t secret) const {
+  for (std::size_t tries = 0; tries < by_index_.size() && !is_free(Key{secret}); ++tries) {
+    secret += pool_.in_use() | 1U;
+  }
+  return Key{secret};
+}
+
+std::optional<Key> RemoteMemory::add(Region region, Key key) {
   if (pool_.in_use() == max_regions_) {
     return std::nullopt;
   }
-  Region& added = *pool_.make(region);
-  by_index_[pool_.index_of(&added)] = &added;
-  return added.key = Key{secret << kIndexBits | pool_.index_of(&added)};
+  place_of(key) = pool_.make(region);
+  return place_of(key)->key = key;
 }
 
 Region* RemoteMemory::find(Key key) const {
-  Region* region = by_index_[static_cast<std::uint64_t>(key) % by_index_.size()];
+  Region* region = place_of(key);
   return region != nullptr && region->key == key ? region : nullptr;
 }
 
@@ -81,7 +90,7 @@ bool RemoteMemory::remove(Key key) {
     end_users(peer->out.active, *region,
               [&](Operation& get) { sender_.give_up(*peer, get, Status::bad_key); });
   }
-  by_index_[pool_.index_of(region)] = nullptr;
+  place_of(key) = nullptr;
   pool_.free(region);
   return true;
 }
@@ -136,6 +145,7 @@ bool RemoteMemory::accept_put(PeerState& peer, const wire::Message& message) {
   std::byte* place = region->start + message.detail();
   if (message.is_whole() && region->copier == nullptr && !notifies) [[likely]] {
     mem::copy(place, message.data());
+    ++counters_.remote_writes;
     sender_.answer(peer, message.ticket(), Status::ok);
     return true;
   }
@@ -161,6 +171,7 @@ bool RemoteMemory::accept_get(PeerState& peer, const wire::Message& message) {
   const std::byte* place = region->start + message.detail();
   if (region->copier == nullptr &&
       Sender::try_answer(peer, message.ticket(), wire::Outcome::ok, {place, length}, true)) {
+    ++counters_.remote_reads;
     return true;
   }
   Operation* reply = start_access(peer, OperationKind::reply, *region);
@@ -194,6 +205,7 @@ bool RemoteMemory::accept_atomic(PeerState& peer, const wire::Message& message) 
   }
   const std::uint64_t found =
       atomic.bytes == 4 ? apply<std::uint32_t>(atomic, place) : apply<std::uint64_t>(atomic, place);
+  ++(atomic.fetch != 0 ? counters_.remote_reads : counters_.remote_writes);
   sender_.answer(peer, message.ticket(), Status::ok, true,
                  mem::bytes_of(found).first(atomic.fetch != 0 ? atomic.bytes : 0));
   return true;

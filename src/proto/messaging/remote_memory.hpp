@@ -15,10 +15,12 @@ namespace tern::messaging {
 class RemoteMemory {
  public:
   RemoteMemory(std::size_t max_regions, PeerStates& peers, Operations& operations, Stash& stash,
-               Sender& sender, Intake& intake, const Handlers& handlers);
+               Sender& sender, Intake& intake, const Handlers& handlers, Counters& counters);
 
-  /// `region.key` is made here, from `secret`. Nothing if `max_regions` are registered.
-  std::optional<Key> add(Region region, std::uint64_t secret);
+  [[nodiscard]] bool is_free(Key key) const { return place_of(key) == nullptr; }
+  [[nodiscard]] Key make_key(std::uint64_t secret) const;
+  /// The key must be free. Nothing if `max_regions` are registered.
+  std::optional<Key> add(Region region, Key key);
   /// Ends the accesses under way. False if there is no such region.
   bool remove(Key key);
 
@@ -28,6 +30,9 @@ class RemoteMemory {
  private:
   static constexpr unsigned kIndexBits = 16;
 
+  [[nodiscard]] Region*& place_of(Key key) const {
+    return by_index_[static_cast<std::uint64_t>(key) % by_index_.size()];
+  }
   [[nodiscard]] Region* find(Key key) const;
   /// Returns the region, or refuses the message and returns null.
   Region* admit(PeerState& peer, const wire::Message& message, bool Rights::* right,
@@ -43,6 +48,7 @@ class RemoteMemory {
   Sender& sender_;
   Intake& intake_;
   const Handlers& handlers_;
+  Counters& counters_;
   std::size_t max_regions_;
   mem::ObjectPool<Region> pool_;
   mem::ZeroedArray<Region*> by_index_;

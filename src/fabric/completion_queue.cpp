@@ -1,0 +1,113 @@
+#include "fabric/completion_queue.hpp"
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+
+#include "fabric/info.hpp"
+#include "fabric/waiting.hpp"
+
+namespace tern::fabric {
+namespace {
+
+std::size_t bytes_in(fi_cq_format& format) {
+  constexpr std::array kSizes{sizeof(fi_cq_entry), sizeof(fi_cq_msg_entry),
+                              sizeof(fi_cq_data_entry), sizeof(fi_cq_tagged_entry)};
+  format = format != FI_CQ_FORMAT_UNSPEC ? format : FI_CQ_FORMAT_CONTEXT;
+  require(format <= FI_CQ_FORMAT_TAGGED, FI_ENOSYS);
+  return kSizes.at(format - FI_CQ_FORMAT_CONTEXT);
+}
+
+const char* describe_failure(fid_cq* /*queue*/, int status, const void* data, char* out,
+                             std::size_t room) {
+  // The statuses' texts are string literals, and so end in 0.
+  const char* text = data != nullptr ? static_cast<const char*>(data)
+                                     : to_string(static_cast<Status>(status)).begin();
+  if (out == nullptr || room == 0) {
+    return text;
+  }
+  std::ignore = std::snprintf(out, room, "%s", text);
+  return out;
+}
+
+}  // namespace
+
+CompletionQueue::CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* context)
+    : Object(FI_CLASS_CQ, context, domain.lock()),
+      domain_(domain),
+      entry_bytes_(bytes_in(attributes.format)) {
+  using Self = CompletionQueue;
+  static fi_ops_cq table{
+      sizeof table,
+      entry<Self>([](Self& self, void* out, auto count) { return self.read(out, count, nullptr); }),
+      kCall<&Self::read>,
+      kCall<&Self::read_failure>,
+      entry<Self>([](Self& self, void* out, auto count, const void* condition, int timeout) {
+        return self.wait(out, count, nullptr, condition, timeout);
+      }),
+      kCall<&Self::wait>,
+      [](fid_cq* queue) { return of(queue).signalled_ = true, 0; },
+      describe_failure};
+  ops = &table;
+  require_no_wait_object(attributes.wait_obj);
+}
+
+void CompletionQueue::add_failure(const Item& item, std::string text) {
+  text.resize(std::min(text.size(), kLongestErrorText - 1));
+  texts_.push_back(std::move(text));
+  add(item);
+}
+
+ssize_t CompletionQueue::read(void* out, std::size_t count, fi_addr_t* sources) {
+  if (items_.empty() || count == 0) {
+    feeders.progress();
+  }
+  std::size_t taken = 0;
+  for (; taken < count && !items_.empty() && items_.front().status == Status::ok; ++taken) {
+    std::memcpy(static_cast<std::byte*>(out) + (taken * entry_bytes_), &items_.front().entry,
+                entry_bytes_);
+    if (sources != nullptr) {
+      sources[taken] = items_.front().source;
+    }
+    items_.pop_front();
+  }
+  if (taken == 0 && (items_.empty() || items_.front().status != Status::ok)) {
+    return items_.empty() ? -FI_EAGAIN : -FI_EAVAIL;
+  }
+  return static_cast<ssize_t>(taken);
+}
+
+ssize_t CompletionQueue::wait(void* out, std::size_t count, fi_addr_t* sources,
+                              const void* /*condition*/, int timeout) {
+  ssize_t result = 0;
+  wait_until(lock(), timeout, [&] {
+    result = read(out, count, sources);
+    return result != -FI_EAGAIN || signalled_.exchange(false);
+  });
+  return result;
+}
+
+ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flags*/) {
+  if (items_.empty() || items_.front().status == Status::ok) {
+    return -FI_EAGAIN;
+  }
+  const Item& item = items_.front();
+  std::memcpy(out, &item.entry, sizeof item.entry);
+  out->olen = item.bytes_lost;
+  out->err = error_of(item.status);
+  out->prov_errno = static_cast<int>(item.status);
+  text_read_ = std::move(texts_.front());
+  if (text_read_.empty() || out->err_data_size == 0) {
+    out->err_data = text_read_.empty() ? nullptr : text_read_.data();
+    out->err_data_size = 0;
+  } else {
+    text_read_.resize(std::min(text_read_.size(), out->err_data_size - 1));
+    out->err_data_size = text_read_.size() + 1;
+    std::memcpy(out->err_data, text_read_.c_str(), out->err_data_size);
+  }
+  items_.pop_front();
+  texts_.pop_front();
+  return 1;
+}
+
+}  // namespace tern::fabric

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <string>
+
+#include "fabric/domain.hpp"
+#include "fabric/feeder.hpp"
+
+namespace tern::fabric {
+
+/// It grows as needed, so it never overruns.
+class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
+ public:
+  struct Item {
+    /// Every other format is a start of this one.
+    fi_cq_tagged_entry entry{};
+    fi_addr_t source = FI_ADDR_NOTAVAIL;
+    Status status = Status::ok;
+    /// Of a truncated message.
+    std::size_t bytes_lost = 0;
+  };
+
+  CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* context);
+
+  void add(const Item& item) { items_.push_back(item); }
+  void add_failure(const Item& item, std::string text);
+
+  Feeders feeders;
+
+ private:
+  ssize_t read(void* out, std::size_t count, fi_addr_t* sources);
+  ssize_t wait(void* out, std::size_t count, fi_addr_t* sources, const void* condition,
+               int timeout);
+  ssize_t read_failure(fi_cq_err_entry* out, std::uint64_t flags);
+
+  Use<Domain> domain_;
+  std::size_t entry_bytes_;
+  std::deque<Item> items_;
+  /// One for each failure among the items.
+  std::deque<std::string> texts_;
+  std::string text_read_;
+  std::atomic<bool> signalled_{false};
+};
+
+}  // namespace tern::fabric

@@ -1,0 +1,31 @@
+libfabric = dependency('libfabric', version: '>= 1.17', include_type: 'system')
+
+provider = shared_module(
+  'tern-fi',
+  'accesses.cpp',
+  'address_vector.cpp',
+  'addresses.cpp',
+  'atomics.cpp',
+  'completion_queue.cpp',
+  'counter.cpp',
+  'domain.cpp',
+  'endpoint.cpp',
+  'errors.cpp',
+  'event_queue.cpp',
+  'info.cpp',
+  'messages.cpp',
+  'peers.cpp',
+  'provider.cpp',
+  'reporter.cpp',
+  'runtime.cpp',
+  'transfer.cpp',
+  cpp_pch: '../../pch/common.hpp',
+  include_directories: [public_headers, private_headers],
+  gnu_symbol_visibility: 'inlineshidden',
+  # DPDK's threads outlive libfabric's dlclose.
+  link_args: '-Wl,-z,nodelete',
+  link_with: libtern_shared,
+  dependencies: [libfabric, fmt, threads],
+  install: true,
+  install_dir: get_option('libdir') / 'libfabric',
+)
