@@ -1,4 +1,4 @@
-"""Hosts in network namespaces, for the benchmarks that shape their links."""
+"""Hosts in network namespaces, for the benchmarks."""
 
 import os
 import subprocess
@@ -14,16 +14,35 @@ def run(command: str) -> None:
 
 
 @contextmanager
+def namespaces(count: int) -> Iterator[list[str]]:
+    names = [f"tern-bench-{os.getpid()}-{i}" for i in range(count)]
+    with ExitStack() as made:
+        for name in names:
+            run(f"ip netns add {name}")
+            made.callback(run, f"ip netns delete {name}")
+        yield names
+
+
+@contextmanager
+def joined_hosts(devices: list[str]) -> Iterator[list[str]]:
+    """Two hosts, with a veth pair of each name. Host H is 198.18.N.H+1 on the Nth."""
+    with namespaces(2) as hosts:
+        for number, device in enumerate(devices):
+            run(f"ip -n {hosts[0]} link add {device} type veth peer {device} netns {hosts[1]}")
+            for side, host in enumerate(hosts):
+                run(f"ip -n {host} address add 198.18.{number}.{side + 1}/24 dev {device}")
+                run(f"ip -n {host} link set {device} up")
+                run(f"ip -n {host} link set lo up")
+        yield hosts
+
+
+@contextmanager
 def shaped_hosts(count: int, shapers: list[str]) -> Iterator[list[str]]:
     """Hosts with a rail for each tbf in `shapers`, which limits what reaches the first host.
 
     Host H, from 0, is 198.18.RAIL.H+1 on its device railRAIL.
     """
-    *hosts, switch = (f"tern-bench-{os.getpid()}-{i}" for i in range(count + 1))
-    with ExitStack() as made:
-        for name in (*hosts, switch):
-            run(f"ip netns add {name}")
-            made.callback(run, f"ip netns delete {name}")
+    with namespaces(count + 1) as (*hosts, switch):
         for rail, shaper in enumerate(shapers):
             run(f"ip -n {switch} link add bridge{rail} up type bridge")
             for side, host in enumerate(hosts):

@@ -132,11 +132,26 @@ c_tests = executable(
 test('c', c_tests, timeout: 600, is_parallel: false)
 
 test(
+  'fabric',
+  executable(
+    'fabric-tests',
+    'fabric/provider_test.cpp',
+    'fabric/station.cpp',
+    dependencies: [libfabric, dependency('gmock', main: true, include_type: 'system'), threads],
+    override_options: quick_build,
+  ),
+  env: {'FI_PROVIDER': 'tern', 'FI_PROVIDER_PATH': meson.project_build_root() / 'src/fabric'},
+  depends: provider,
+  timeout: 600,
+  is_parallel: false,
+)
+
+test(
   'tools',
   find_program('pytest-3'),
   args: ['-q', '-rs', '-p', 'no:cacheprovider', meson.current_source_dir() / 'e2e'],
   env: {'TERN_TEST_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'},
-  depends: [tern_cat, tern_diag, tern_perf, tern_soak] + examples + programs,
+  depends: [tern_cat, tern_diag, tern_perf, tern_soak, provider] + examples + programs,
   timeout: 900,
   is_parallel: false,
 )

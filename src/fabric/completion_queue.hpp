@@ -23,6 +23,7 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
 
   CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* context);
 
+  [[nodiscard]] bool empty() const { return items_.empty(); }
   void add(const Item& item) { items_.push_back(item); }
   void add_failure(const Item& item, std::string text);
 

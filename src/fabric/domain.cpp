@@ -8,6 +8,7 @@
 #include "fabric/completion_queue.hpp"
 #include "fabric/counter.hpp"
 #include "fabric/endpoint.hpp"
+#include "fabric/poll_set.hpp"
 #include "fabric/runtime.hpp"
 
 namespace tern::fabric {
@@ -52,10 +53,21 @@ constexpr auto kOpen =
       *made = new Made(domain, *attributes, context);
     });
 
-fi_ops_domain domain_table{sizeof domain_table, kOpen<AddressVector>, kOpen<CompletionQueue>,
-                           kOpen<Endpoint>,     kUnsupported,         kOpen<Counter>,
-                           kUnsupported,        kUnsupported,         kUnsupported,
-                           query_atomic,        kUnsupported,         kUnsupported};
+fi_ops_domain domain_table{
+    sizeof domain_table,
+    kOpen<AddressVector>,
+    kOpen<CompletionQueue>,
+    kOpen<Endpoint>,
+    kUnsupported,
+    kOpen<Counter>,
+    entry<Domain>([](Domain& domain, fi_poll_attr* attributes, fid_poll** made) {
+      *made = new PollSet(domain, *attributes);
+    }),
+    kUnsupported,
+    kUnsupported,
+    query_atomic,
+    kUnsupported,
+    kUnsupported};
 
 fi_ops_mr region_table{
     sizeof region_table,

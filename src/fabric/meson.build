@@ -15,6 +15,7 @@ provider = shared_module(
   'info.cpp',
   'messages.cpp',
   'peers.cpp',
+  'poll_set.cpp',
   'provider.cpp',
   'reporter.cpp',
   'runtime.cpp',

@@ -65,6 +65,7 @@ bool Congestion::handle_ack(const Feedback& feedback) {
   round_.last_queueing = std::max(feedback.round_trip - feedback.base, Duration{0});
   round_.least_queueing = std::min(round_.least_queueing, round_.last_queueing);
   round_.sure_queueing = std::min(round_.sure_queueing, round_.last_queueing - feedback.unpolled);
+  round_.saw_queue |= round_.last_queueing - feedback.unpolled > no_queue();
   return !wire::before(feedback.echo, round_end_);
 }
 
@@ -79,7 +80,7 @@ float Congestion::share_after_loss() const {
     return 1;
   }
   const float arrived = round_.resent >= kHeavyLoss ? 1 - round_.lost() : 1;
-  if (round_.least_queueing <= no_queue()) {
+  if (round_.least_queueing <= no_queue() || !round_.saw_queue) {
     return arrived < kDeepestCut ? kCutForLoss : 1;
   }
   return std::min(std::max(kCutForLoss, share_to_reach(round_.least_queueing, no_queue())),

@@ -70,6 +70,8 @@ class Congestion {
     std::uint32_t acks = 0;
     std::uint32_t marked_acks = 0;
     bool filled_window = false;
+    /// Some sample had a queue that waiting for polls does not explain.
+    bool saw_queue = false;
 
     [[nodiscard]] float lost() const;
   };
