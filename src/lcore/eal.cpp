@@ -1,5 +1,6 @@
 #include "lcore/eal.hpp"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <pthread.h>
 #include <rte_eal.h>
@@ -8,7 +9,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <climits>
 #include <cstdio>
 #include <mutex>
 #include <utility>
@@ -55,13 +58,25 @@ std::string remedy_for(const std::vector<std::string>& args) {
                                [&](const std::string& arg) { return arg.starts_with(start); });
   };
   std::string remedy;
-  if (has("-l") || has("-c") || has("--lcores")) {
+  if ((has("-l") || has("-c") || has("--lcores")) && !has(lcore::own_file_prefix())) {
     remedy = fmt::format(". The CPUs for lcores here are {0}, as in -l {0}", allowed_cpus());
   }
   if (!has("--no-huge")) {
     remedy += ". Without root or hugepages, add --no-huge --no-pci --no-shconf -m 256";
   }
   return remedy;
+}
+
+// The EAL fails if any driver cannot be loaded, and Mellanox's need libraries that match libibverbs
+// exactly. A program may have brought its own, as conda's MPI does; these then lie beside it.
+void load_verbs_vendor_libraries() {
+  void* verbs = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  std::array<char, PATH_MAX> folder{};
+  if (verbs != nullptr && dlinfo(verbs, RTLD_DI_ORIGIN, folder.data()) == 0) {
+    for (const char* name : {"libmlx4.so.1", "libmlx5.so.1", "libmana.so.1"}) {
+      dlopen(fmt::format("{}/{}", folder.data(), name).c_str(), RTLD_LAZY);
+    }
+  }
 }
 
 void start(const std::vector<std::string>& args) {
@@ -83,6 +98,7 @@ void start(const std::vector<std::string>& args) {
   if (has_own_folder) {
     lcore::remove_runtime_folder_at_exit();
   }
+  load_verbs_vendor_libraries();
   const cpu_set_t affinity = own_affinity();
   const int result = rte_eal_init(static_cast<int>(kept.size()), argv.data());
   const int error = rte_errno;

@@ -27,6 +27,7 @@ namespace {
 constexpr std::size_t kBatchBytes = 65487;
 constexpr std::size_t kBatchFrames = 64;
 constexpr std::size_t kBytesForStrangers = 16384;
+constexpr Duration kBackToBack = std::chrono::microseconds(5);
 
 // The parts of one message for sendmmsg or recvmmsg.
 struct Envelope {
@@ -60,6 +61,18 @@ class UdpReader {
     }
   }
 
+  /// Quicker for a lone datagram, since it does not try for a second.
+  void read_one(const UdpSocket& socket) {
+    mmsghdr& message = messages_[used_];
+    if (const ssize_t size = recvmsg(socket.descriptor(), &message.msg_hdr, MSG_DONTWAIT);
+        size >= 0) {
+      message.msg_len = static_cast<unsigned>(size);
+      split(message, socket.port());
+      prepare(used_++);
+    }
+  }
+
+  [[nodiscard]] bool has_read() const { return used_ != 0; }
   [[nodiscard]] std::span<const Incoming> frames() const { return frames_; }
 
  private:
@@ -267,10 +280,15 @@ class UdpQueue final : public Queue {
     return sum;
   }
 
-  std::span<const Incoming> receive(Time /*now*/) override {
+  std::span<const Incoming> receive(Time now) override {
+    // In a ping-pong, a socket that has just been found empty has a lone datagram next.
+    was_lone_ = reader_.has_read() ? reader_.frames().size() == 1 : was_lone_;
+    const bool is_idle = was_lone_ && !reader_.has_read() && now - polled_at_ < kBackToBack;
+    polled_at_ = now;
     reader_.start_burst();
     if (sockets_.size() == 1) {
-      reader_.read(*sockets_.begin()->second, UdpReader::kBuffers);
+      const UdpSocket& socket = *sockets_.begin()->second;
+      is_idle ? reader_.read_one(socket) : reader_.read(socket, UdpReader::kBuffers);
     } else if (watcher_) {
       std::array<epoll_event, UdpReader::kBuffers> events{};
       const auto ready = static_cast<std::size_t>(
@@ -345,6 +363,8 @@ class UdpQueue final : public Queue {
   std::vector<const UdpSocket*> sources_;
   std::optional<Descriptor> watcher_;
   std::uint64_t past_overruns_ = 0;
+  Time polled_at_{};
+  bool was_lone_ = false;
   UdpReader reader_;
   UdpWriter writer_;
 };
