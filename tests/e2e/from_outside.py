@@ -77,7 +77,8 @@ def installed():
 def test_everything_is_installed(installed):
     names = {path.name for path in Path(installed["PREFIX"]).rglob("*")}
     assert {"libtern.so", "libtern.so.0", "libtern.a", "tern.h", "tern.hpp", "tern-perf",
-            "tern-perf.1", "laptop.toml", "LICENSE", "CHANGELOG.md", "security.md"} <= names
+            "tern-perf.1", "laptop.toml", "LICENSE", "CHANGELOG.md", "security.md",
+            "libtern-fi.so"} <= names
 
 
 def test_the_shared_library_exports_the_public_api_and_nothing_else(installed):
@@ -138,6 +139,7 @@ def test_the_deb_installs_and_runs(outside):
         shell("gcc hello.c -o c $(pkgconf --cflags --libs tern) && "
               "g++ -std=c++20 hello.cpp -o cpp $(pkgconf --cflags --libs tern)", outside)
         expect_hellos(outside)
+        assert "provider: tern" in shell("fi_info -p tern", outside)
         shell("/usr/bin/tern-perf lat --serve-link udp:127.0.0.1 --seconds 0.1 "
               "--conf /usr/share/tern/conf/laptop.toml", outside)
     finally:
