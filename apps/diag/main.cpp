@@ -66,7 +66,7 @@ class DiagTool {
     Baseline cleared;
     std::ranges::move(looking_commands(process, cleared), std::back_inserter(commands));
     Shell shell(commands);
-    std::size_t failures = script_.empty() ? 0 : shell.run_script(script_);
+    const std::size_t failures = script_.empty() ? 0 : shell.run_script(script_);
     if (!script_.empty() && !interactive_) {
       return failures;
     }

@@ -52,12 +52,13 @@ std::optional<Address> resolve(const char* node, const char* service, int family
     return std::nullopt;
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> list(first, freeaddrinfo);
-  const addrinfo* ipv4 = first;
-  while (ipv4 != nullptr && ipv4->ai_family != AF_INET) {
-    ipv4 = ipv4->ai_next;
+  std::optional<Address> best;
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    if (!best || (!best->is_ipv4() && each->ai_family == AF_INET)) {
+      best = read_name(each->ai_addr, each->ai_addrlen);
+    }
   }
-  const addrinfo& best = ipv4 != nullptr ? *ipv4 : *first;
-  return read_name(best.ai_addr, best.ai_addrlen);
+  return best;
 }
 
 std::vector<Interface> kernel_interfaces() {

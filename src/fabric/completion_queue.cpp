@@ -21,8 +21,8 @@ std::size_t bytes_in(fi_cq_format& format) {
 const char* describe_failure(fid_cq* /*queue*/, int status, const void* data, char* out,
                              std::size_t room) {
   // The statuses' texts are string literals, and so end in 0.
-  const char* text = data != nullptr ? static_cast<const char*>(data)
-                                     : to_string(static_cast<Status>(status)).begin();
+  const char* text = static_cast<const char*>(data);
+  text = text != nullptr && *text != 0 ? text : to_string(static_cast<Status>(status)).begin();
   if (out == nullptr || room == 0) {
     return text;
   }
@@ -59,7 +59,9 @@ void CompletionQueue::add_failure(const Item& item, std::string text) {
 }
 
 ssize_t CompletionQueue::read(void* out, std::size_t count, fi_addr_t* sources) {
-  if (items_.empty() || count == 0) {
+  // Sends that complete at once can keep the queue from ever being empty.
+  skipped_progress_ = !items_.empty() && count != 0 && !skipped_progress_;
+  if (!skipped_progress_) {
     feeders.progress();
   }
   std::size_t taken = 0;
@@ -97,8 +99,9 @@ ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flag
   out->err = error_of(item.status);
   out->prov_errno = static_cast<int>(item.status);
   text_read_ = std::move(texts_.front());
-  if (text_read_.empty() || out->err_data_size == 0) {
-    out->err_data = text_read_.empty() ? nullptr : text_read_.data();
+  // Its size stays 0, so that an entry that is used again does not offer our own buffer to us.
+  if (out->err_data_size == 0 || out->err_data == nullptr) {
+    out->err_data = text_read_.data();
     out->err_data_size = 0;
   } else {
     text_read_.resize(std::min(text_read_.size(), out->err_data_size - 1));

@@ -41,6 +41,7 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
   /// One for each failure among the items.
   std::deque<std::string> texts_;
   std::string text_read_;
+  bool skipped_progress_ = false;
   std::atomic<bool> signalled_{false};
 };
 

@@ -19,8 +19,8 @@ class MemoryRegion final : public Object<MemoryRegion, fid_mr> {
   MemoryRegion(Domain& domain, std::span<const iovec> pieces, std::uint64_t access, void* context)
       : Object(FI_CLASS_MR, context, domain.lock()), domain_(domain) {
     require(pieces.size() == 1);
-    const bool writable = (access & FI_REMOTE_WRITE) != 0;
-    const Rights rights{(access & FI_REMOTE_READ) != 0, writable, writable};
+    Rights rights{(access & FI_REMOTE_READ) != 0, (access & FI_REMOTE_WRITE) != 0};
+    rights.atomic = rights.read && rights.write;
     key = FI_KEY_NOTAVAIL;
     if (rights.read || rights.write) {
       require(pieces[0].iov_base != nullptr || pieces[0].iov_len == 0);
@@ -98,6 +98,13 @@ void Domain::add(Worker& worker) {
     worker.register_region(each.memory, each.rights, each.key);
   }
   workers_.push_back(&worker);
+}
+
+void Domain::remove(Worker& worker) {
+  for (const auto& [place, each] : exposed_) {
+    worker.deregister_region(each.key);
+  }
+  std::erase(workers_, &worker);
 }
 
 Key Domain::expose(std::span<std::byte> memory, Rights rights) {

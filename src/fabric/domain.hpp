@@ -21,7 +21,7 @@ class Domain final : public Object<Domain, fid_domain> {
   [[nodiscard]] const Address& address() const { return address_; }
 
   void add(Worker& worker);
-  void remove(Worker& worker) { std::erase(workers_, &worker); }
+  void remove(Worker& worker);
 
   /// The key works at every endpoint, later ones too.
   Key expose(std::span<std::byte> memory, Rights rights);

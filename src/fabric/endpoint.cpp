@@ -3,7 +3,6 @@
 #include <rdma/fi_cm.h>
 
 #include <bit>
-#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -22,10 +21,6 @@ constexpr std::uint64_t kTransmitFlags =
     FI_COMPLETION | FI_INJECT | FI_MORE | FI_REMOTE_CQ_DATA | kLevels | Endpoint::kSilent;
 constexpr std::uint64_t kReceiveFlags =
     FI_COMPLETION | FI_MORE | FI_MULTI_RECV | FI_PEEK | FI_CLAIM | FI_DISCARD;
-
-bool is_of_connection(Status status) {
-  return status >= Status::close_timed_out && error_of(status) != FI_EINVAL;
-}
 
 void require_option(int level, int name) {
   require(level == FI_OPT_ENDPOINT && name == FI_OPT_MIN_MULTI_RECV, FI_ENOPROTOOPT);
@@ -79,14 +74,19 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   open_worker(read_name(info.src_addr, info.src_addrlen).value_or(Address{}).port);
 }
 
-// Injected messages may still be on their way, so this drains.
+// Injected messages may still be on their way, so this drains. Their receiver may be in this very
+// domain, so it first lets go of all that the lock guards, and then of the lock.
 Endpoint::~Endpoint() {
-  enabled_ = false;
-  domain_->remove(*worker_);
-  if (const Completion end = worker_->close(); end.status != Status::ok) {
-    std::ignore = std::fprintf(stderr, "tern: not all that was sent is confirmed: %s\n",
-                               worker_->explain(end).c_str());
+  if (std::exchange(enabled_, false)) {
+    domain_->remove(*worker_);
   }
+  reporter_.stop_feeding();
+  peers_.reset();
+  lock().unlock();
+  if (const Completion end = worker_->close(); end.status != Status::ok) {
+    complain("not all that was sent is confirmed: " + worker_->explain(end));
+  }
+  lock().lock();
 }
 
 void Endpoint::open_worker(std::uint16_t port) {
@@ -260,6 +260,9 @@ void Endpoint::report(CompletionQueue::Item item, const Completion& done, bool w
   if (Counter* counter = counted ? reporter_.counter_for(kind) : nullptr) {
     ++(done.status == Status::ok ? counter->successes : counter->failures);
   }
+  if (is_of_connection(done.status) && counted && (kind & FI_RECV) == 0) {
+    known_to_fail_.insert(done.peer);
+  }
   CompletionQueue* queue = reporter_.queue_for(kind);
   if (queue == nullptr) {
     return;
@@ -278,10 +281,13 @@ void Endpoint::note_peer(const PeerEvent& event) {
   if (!enabled_ || !peers_->note(event) || event.kind != PeerEvent::Kind::down) {
     return;
   }
-  const auto report_loss = [](void* self, const Completion& done) {
-    if (done.status != Status::ok) {
-      static_cast<Endpoint*>(self)->report({{nullptr, FI_SEND, 0, nullptr, 0, 0}}, done, true,
-                                           true);
+  if (event.cause != Status::peer_closed) {
+    complain(worker_->explain(event.cause, event.peer));
+  }
+  const auto report_loss = [](void* context, const Completion& done) {
+    Endpoint& self = *static_cast<Endpoint*>(context);
+    if (self.known_to_fail_.erase(done.peer) == 0 && done.status != Status::ok) {
+      self.report({{nullptr, FI_SEND, 0, nullptr, 0, 0}}, done, true, false);
     }
   };
   std::ignore =

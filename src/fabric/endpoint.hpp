@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <unordered_set>
 
 #include "fabric/peers.hpp"
 #include "fabric/reporter.hpp"
@@ -86,6 +87,8 @@ class Endpoint final : public Object<Endpoint, fid_ep>, Feeder {
   fi_addr_t latest_peer_ = FI_ADDR_NOTAVAIL;
   unsigned sends_in_a_row_ = 0;
   Counters counted_;
+  /// Peers whose loss an operation of the application's has reported already.
+  std::unordered_set<Peer> known_to_fail_;
   std::optional<Use<AddressVector>> vector_;
   std::shared_ptr<Context> context_;
   std::unique_ptr<Worker> worker_;
@@ -117,7 +120,7 @@ ssize_t Endpoint::transmit(Transfer& transfer, fi_addr_t to, Start start) {
   try {
     started = start(peers_->at(to), options_for(transfer));
     // The application knows of no connections, so one that has ended is simply made again.
-    if (started.status >= Status::closed && started.status <= Status::protocol_error) [[unlikely]] {
+    if (started.status == Status::closed || is_of_connection(started.status)) [[unlikely]] {
       progress();
       started = start(peers_->connect(to), options_for(transfer));
     }

@@ -46,6 +46,10 @@ int error_of(Status status) {
   }
 }
 
+void complain(std::string_view text) noexcept {
+  std::ignore = std::fprintf(stderr, "tern: %.*s\n", static_cast<int>(text.size()), text.data());
+}
+
 int result_of_exception() noexcept {
   try {
     throw;
@@ -56,9 +60,8 @@ int result_of_exception() noexcept {
   } catch (const std::exception& error) {
     const auto* ours = dynamic_cast<const Error*>(&error);
     const int code = ours != nullptr ? error_of(ours->status()) : FI_EOTHER;
-    // libfabric's log is off by default, and an MPI would show only the number.
     if (code != FI_EAGAIN) {
-      std::ignore = std::fprintf(stderr, "tern: %s\n", error.what());
+      complain(error.what());
     }
     return -code;
   }

@@ -3,6 +3,7 @@
 #include <rdma/providers/fi_log.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -76,6 +77,7 @@ std::uint64_t choose_caps(const Hints& hints) {
     possible &= ~FI_MULTI_RECV;
   }
   std::uint64_t caps = hints.info.caps != 0 ? hints.info.caps : possible;
+  caps |= (caps & (kMessages | kAccesses)) == 0 ? kMessages : 0;
   caps |= (caps & kMessages) != 0 && (caps & kMessageWays) == 0 ? kMessageWays : 0;
   caps |= (caps & kAccesses) != 0 && (caps & kAccessWays) == 0 ? kAccessWays : 0;
   caps |= hints.tx.caps | hints.rx.caps | hints.domain.caps | kDomainCaps;
@@ -108,6 +110,8 @@ void describe_endpoint(fi_info& info, const Hints& hints, const Settings& settin
 
   expect(hints.ep.type == FI_EP_UNSPEC || hints.ep.type == ep.type, "ep_attr.type");
   expect(hints.ep.protocol == 0 || hints.ep.protocol == ep.protocol, "ep_attr.protocol");
+  expect(std::bit_width(hints.ep.mem_tag_format) <= std::bit_width(ep.mem_tag_format),
+         "mem_tag_format; with FI_MSG, tags have 63 bits");
   expect(hints.ep.max_msg_size <= ep.max_msg_size, "max_msg_size");
   expect(std::max({hints.ep.max_order_raw_size, hints.ep.max_order_war_size,
                    hints.ep.max_order_waw_size}) <= ep.max_order_raw_size,
@@ -187,6 +191,9 @@ Interface choose_interface(const Ends& ends, const Hints& hints, const Config& c
   std::vector<Interface> candidates;
   if (!config.link.empty()) {
     candidates = {{config.link.substr(0, config.link.find(':')), config.address()}};
+    if (!candidates[0].address.is_host()) {
+      throw Error(Status::invalid_argument, "the link needs an address that peers can reach");
+    }
   } else {
     candidates = kernel_interfaces();
     if (!wanted && ends.destination && hints.domain.name == nullptr) {

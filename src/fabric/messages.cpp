@@ -48,7 +48,7 @@ ssize_t Endpoint::receive(std::uint64_t family, const fi_msg_tagged& message, st
   require(looks == 0 || (family == FI_TAGGED && looks != FI_DISCARD), FI_EBADFLAGS);
   require((flags & FI_CLAIM) == 0 || message.context != nullptr);
   require((flags & FI_MULTI_RECV) == 0 || (message.iov_count == 1 && !is_directed));
-  Match match{is_directed ? peers_->at(message.addr) : kAnyPeer, kUntagged};
+  Match match{is_directed ? peers_->as_source(message.addr) : kAnyPeer, kUntagged};
   if (family == FI_TAGGED) {
     const std::uint64_t reserved = (caps_ & FI_MSG) != 0 ? kUntagged : 0;
     require((message.tag & ~message.ignore & reserved) == 0);

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <mutex>
+#include <string_view>
 #include <type_traits>
 
 #include <tern/status.hpp>
@@ -23,7 +24,14 @@ inline void require(bool condition, int error = FI_EINVAL) {
   }
 }
 
+inline bool is_of_connection(Status status) {
+  return (status >= Status::close_timed_out && status <= Status::protocol_error) ||
+         status == Status::secret_mismatch;
+}
+
 int error_of(Status status);
+/// To stderr: libfabric's log is off by default, and an MPI would show only a number.
+void complain(std::string_view text) noexcept;
 /// In a catch block: the negative result for what was thrown. Tern's own errors go to stderr.
 int result_of_exception() noexcept;
 
@@ -100,9 +108,6 @@ struct CallMethod {
 template <class Self, class Handle>
 class Object : public Handle {
  public:
-  Object(const Object&) = delete;
-  Object& operator=(const Object&) = delete;
-
   /// From its Handle, or the fid that starts that.
   static Self& of(void* handle) { return static_cast<Self&>(*static_cast<Handle*>(handle)); }
 
@@ -115,7 +120,9 @@ class Object : public Handle {
   /// Other objects that need it. It cannot be closed before them.
   std::size_t users = 0;
 
- protected:
+ private:
+  friend Self;
+
   template <auto kMethod>
   static constexpr Entry<Self, CallMethod<Self, kMethod>> kCall{};
 
@@ -133,7 +140,6 @@ class Object : public Handle {
   }
   ~Object() = default;
 
- private:
   static int close(::fid* handle) noexcept {
     Self* self = &of(handle);
     std::unique_lock hold(self->lock());

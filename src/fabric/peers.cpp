@@ -22,6 +22,11 @@ Peer Peers::connect(fi_addr_t number) {
   return peer;
 }
 
+Peer Peers::as_source(fi_addr_t number) {
+  const Peer peer = at(number);
+  return any_went_down_ && held_[peer].is_down ? connect(number) : peer;
+}
+
 fi_addr_t Peers::number_of(Peer peer) {
   auto found = addresses_.find(peer);
   if (found == addresses_.end()) {
@@ -43,6 +48,7 @@ bool Peers::note(const PeerEvent& event) {
     return false;
   }
   found->second.is_down = event.kind == PeerEvent::Kind::down;
+  any_went_down_ |= found->second.is_down;
   const bool is_wanted = found->second.numbers != 0;
   release_if_unwanted(event.peer);
   return is_wanted;

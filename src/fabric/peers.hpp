@@ -20,6 +20,8 @@ class Peers final : public AddressVector::Watcher {
     return number < handles_.size() && handles_[number] != kAnyPeer ? handles_[number]
                                                                     : connect(number);
   }
+  /// Also connects again, if the connection is known to have ended.
+  Peer as_source(fi_addr_t number);
   Peer connect(fi_addr_t number);
 
   /// FI_ADDR_NOTAVAIL for a stranger.
@@ -41,6 +43,7 @@ class Peers final : public AddressVector::Watcher {
   Worker& worker_;
   std::vector<Peer> handles_;
   std::unordered_map<Peer, Held> held_;
+  bool any_went_down_ = false;
   /// Asking the worker is slow.
   std::unordered_map<Peer, Address> addresses_;
 };

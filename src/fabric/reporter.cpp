@@ -2,7 +2,7 @@
 
 namespace tern::fabric {
 
-Reporter::~Reporter() {
+void Reporter::stop_feeding() {
   for (const Side& side : sides_) {
     if (side.queue) {
       (*side.queue)->feeders.remove(endpoint_);

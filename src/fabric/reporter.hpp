@@ -13,12 +13,12 @@ namespace tern::fabric {
 class Reporter {
  public:
   explicit Reporter(Feeder& endpoint) : endpoint_(endpoint) {}
-  ~Reporter();
-  Reporter(const Reporter&) = delete;
-  Reporter& operator=(const Reporter&) = delete;
 
   void bind(CompletionQueue& queue, std::uint64_t flags);
   void bind(Counter& counter, std::uint64_t flags);
+
+  /// Reading them no longer drives the endpoint. Call it before the endpoint goes.
+  void stop_feeding();
 
   /// `kind` is a completion's flags. These give null if none is bound.
   [[nodiscard]] CompletionQueue* queue_for(std::uint64_t kind) const {

@@ -41,7 +41,7 @@ Transfer& Transfers::begin(void* context, std::uint64_t kind, std::uint64_t flag
 
 Transfer* Transfers::find_receive(const void* context) {
   const auto found = std::ranges::find_if(running_, [&](const Transfer& each) {
-    return each.context == context && (each.kind & FI_RECV) != 0;
+    return each.context == context && (each.kind & FI_RECV) != 0 && !each.is_cancelled;
   });
   return found != running_.end() ? &*found : nullptr;
 }

@@ -50,8 +50,10 @@ std::unique_ptr<Link> open_link(Description of, const Settings& settings) {
   if (of.is_port()) {
     return open_ethdev_link(of.device, is_guest(of.head), of.options, settings);
   }
-  return of.head.starts_with("udp:") ? open_udp_link(of.device, of.options)
-                                     : open_verbs_link(of.device, of.options, settings);
+  if (of.head.starts_with("udp:")) {
+    return open_udp_link(of.device, of.options);
+  }
+  return open_verbs_link(of.device, of.options, settings);
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ def test_verbs_carry_encrypted_frames(start, small_file):
 
 def test_tern_diag_checks_and_captures_verbs_and_finds_its_mbufs(start, scratch):
     peer = listen(start, VERBS[0]).address()
-    text = diag(start, VERBS[1], f"capture start {scratch}/verbs.pcapng\ncheck {peer}\nshow pool all")
+    text = diag(start, VERBS[1],
+                f"capture start {scratch}/verbs.pcapng\ncheck {peer}\nshow pool all")
     assert re.search(r"^in_device +12\d\d\n(.*\n)*elsewhere +0$", text, re.M)
     packets = captured(scratch / "verbs.pcapng", "ip.src", "tern.type")
     assert ["198.18.0.2", "16"] in packets and ["198.18.0.1", "18"] in packets

@@ -1,6 +1,6 @@
 """Every rank talks to every other, then prints the most memory that any has had, in KiB.
 
-The argument, if any, is how many seconds rank 0 stays out of MPI after a last send.
+The argument, if any, is how many seconds rank 0 stays out of MPI after its last sends.
 """
 
 import resource
@@ -22,11 +22,11 @@ MPI.Request.Waitall(requests)
 
 world.barrier()
 if rank == 0:
-    for other in range(1, size):
+    for other in [*range(1, size)] * 20:
         world.send(time.monotonic(), other)
     time.sleep(float(sys.argv[1]) if sys.argv[1:] else 0)
 else:
-    sent = world.recv(source=0)
+    sent = min(world.recv(source=0) for _ in range(20))
     assert not sys.argv[1:] or time.monotonic() - sent < float(sys.argv[1]) / 2
 peak = world.reduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, MPI.MAX)
 if rank == 0:

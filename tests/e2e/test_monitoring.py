@@ -42,8 +42,8 @@ def server(start):
 
 
 def test_the_lossy_one_of_five_peers_stands_out(start, server):
-    clients = [start([APPS / "tern-perf", "rate", "--size", "8K", "--load", "500", "--seconds", "999",
-                      "--peer", server.address(), "--link", f"udp:127.0.0.{host}",
+    clients = [start([APPS / "tern-perf", "rate", "--size", "8K", "--load", "500", "--seconds",
+                      "999", "--peer", server.address(), "--link", f"udp:127.0.0.{host}",
                       "--faults", f"loss={0.02 * (host == 4)}"]) for host in range(2, 7)]
 
     def counts():
@@ -142,8 +142,8 @@ def test_a_stopped_process_holds_no_other_up_and_no_folder_is_left(start, server
 
 
 def test_requests_are_traced_from_post_to_completion(start, scratch):
-    traced = End(eal=[*EAL, "--trace=lib.tern.*", f"--trace-dir={scratch}/trace", "--trace-bufsz=8M",
-                      "--log-level=lib.tern:info"])
+    traced = End(eal=[*EAL, "--trace=lib.tern.*", f"--trace-dir={scratch}/trace",
+                      "--trace-bufsz=8M", "--log-level=lib.tern:info"])
     report = measure(start, (End(), traced), "rate", "--api", "rpc", "--load", "2000", "--seconds",
                      "0.1", "--faults", "loss=0.1", server_args=["--port", "0"])
     events = run("babeltrace2", scratch / "trace")

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, EAL, PATIENCE, run
+from conftest import BUILD, EAL, FULL, PATIENCE, run
 
 PROVIDER = BUILD / "src/fabric"
 MPIRUN = ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml cm --mca mtl ofi "
@@ -44,7 +44,8 @@ def test_fi_info_chooses_an_interface_that_peers_can_reach(start, veth):
     while "state UP" not in veth[0].run("ip link show wire"):
         time.sleep(0.05)
     assert "fi_sockaddr_in://192.0.2.1:0" in info() and "FI_EP_RDM" in info()
-    assert "//192.0.2.13:0" in info("FI_TERN_LINK=ethdev:0,ip=192.0.2.1{rank}/24", "SLURM_LOCALID=3")
+    assert "//192.0.2.13:0" in info("FI_TERN_LINK=ethdev:0,ip=192.0.2.1{rank}/24",
+                                    "SLURM_LOCALID=3")
     refused = start([*veth[0].inside, "env", "FI_TERN_LINK=udp:nowhere", "fi_info"])
     refused.finish(61)
     assert "nowhere" in refused.stderr
@@ -114,6 +115,15 @@ def test_hpc_challenge_passes_on_four_ranks(start, new_host, scratch, monkeypatc
         assert f"\n{line}\n" in results
     assert "FAILED" not in results
     expect_traffic(job.stderr, 4, 10_000, loss)
+
+
+def test_a_rank_that_computes_stays_alive_and_its_messages_arrive(start, new_host, monkeypatch):
+    monkeypatch.setenv("TERN_FAULTS", "loss=0.3")
+    monkeypatch.setenv("TERN_PEER_TIMEOUT", "10s" if FULL else "3s")
+    job = start([*new_host().inside, *MPIRUN, "-n", "2", "/usr/bin/python3",
+                 Path(__file__).with_name("ranks.py"), "60" if FULL else "4"])
+    job.finish()
+    expect_traffic(job.stderr, 2, 40, 0.3)
 
 
 def test_sixteen_unprivileged_ranks_take_under_100_mib_each(start, new_host, scratch):

@@ -81,7 +81,8 @@ def test_a_capture_keeps_to_its_limits_over_ipv6(start, new_host, scratch):
         wait
         capture stop
         show config""")
-    sizes = captured(scratch / "short.pcapng", "frame.cap_len", "frame.len", "ipv6.src", "tern.type")
+    sizes = captured(scratch / "short.pcapng", "frame.cap_len", "frame.len", "ipv6.src",
+                     "tern.type")
     assert ["100", "1500", "::1", "1"] in sizes
     assert (scratch / "short.pcapng").stat().st_size <= 20480
     assert re.search(r"^dropped_file_limit +[1-9]", text, re.M) and "never" not in text

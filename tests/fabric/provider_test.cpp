@@ -50,6 +50,7 @@ TEST(Hints, ThatItCannotKeepAreRefused) {
   EXPECT_TRUE(is_met([](fi_info& of) { of.tx_attr->op_flags = FI_DELIVERY_COMPLETE; }));
   EXPECT_FALSE(is_met([](fi_info& of) { of.tx_attr->op_flags = FI_COMMIT_COMPLETE; }));
   EXPECT_FALSE(is_met([](fi_info& of) { of.caps |= FI_FENCE; }));
+  EXPECT_FALSE(is_met([](fi_info& of) { of.ep_attr->mem_tag_format = kAnyTag; }));
   EXPECT_FALSE(is_met([](fi_info& of) { of.tx_attr->msg_order = FI_ORDER_WAW; }));
   EXPECT_FALSE(is_met([](fi_info& of) { of.domain_attr->mr_mode = 0; }));
   EXPECT_FALSE(is_met([](fi_info& of) { of.domain_attr->data_progress = FI_PROGRESS_AUTO; }));
@@ -60,13 +61,13 @@ class Provider : public testing::Test {
  protected:
   ssize_t send(std::string_view text, std::uint64_t tag, std::uint64_t flags,
                void* context = nullptr) const {
-    iovec piece{const_cast<char*>(text.data()), text.size()};
+    const iovec piece{const_cast<char*>(text.data()), text.size()};
     const fi_msg_tagged message{&piece, nullptr, 1, to_b, tag, 0, context, 77};
     return fi_tsendmsg(a.endpoint, &message, flags);
   }
 
   ssize_t receive(std::uint64_t tag, std::uint64_t flags, void* context = nullptr) {
-    iovec piece{buffer.data(), buffer.size()};
+    const iovec piece{buffer.data(), buffer.size()};
     const fi_msg_tagged message{&piece, nullptr, 1, FI_ADDR_UNSPEC, tag, 0, context, 0};
     return fi_trecvmsg(b.endpoint, &message, flags);
   }
@@ -236,7 +237,7 @@ TEST_F(Provider, APollSetNamesWhatHasNews) {
 
 TEST(Failures, ACopiedMessageThatIsLostIsReportedAndTheNextReconnects) {
   const Variable timeout("TERN_PEER_TIMEOUT", "100ms");
-  Station a(FI_MSG);
+  const Station a(FI_MSG);
   Station b(FI_MSG);
   const fi_addr_t gone = a.insert(b.endpoint);
   b.close_endpoints();
@@ -247,6 +248,56 @@ TEST(Failures, ACopiedMessageThatIsLostIsReportedAndTheNextReconnects) {
     EXPECT_THAT(fi_cq_strerror(a.queue, lost.prov_errno, lost.err_data, nullptr, 0),
                 testing::StartsWith("127.0.0.1:"));
   }
+}
+
+TEST(Failures, AreReportedOnceAndAReceiveWaitsForAPeerThatComesBack) {
+  const Variable timeout("TERN_PEER_TIMEOUT", "500ms");
+  const Station a(FI_MSG | FI_DIRECTED_RECV);
+  Station b(FI_MSG);
+  const fi_addr_t to_b = a.insert(b.endpoint);
+  ASSERT_EQ(fi_getname(&b.endpoint->fid, b.info->src_addr, &b.info->src_addrlen), 0);
+  b.close_endpoints();
+  std::string message(1000, 'x');
+  ASSERT_EQ(fi_send(a.endpoint, message.data(), message.size(), nullptr, to_b, &message), 0);
+  EXPECT_EQ(a.next().op_context, &message);
+  EXPECT_TRUE(a.stays_quiet());
+  EXPECT_EQ(fi_cntr_readerr(a.sent), 1U);
+
+  ASSERT_EQ(fi_recv(a.endpoint, nullptr, 0, nullptr, to_b, nullptr), 0);
+  ASSERT_EQ(fi_inject(b.add_endpoint(), "", 0, b.insert(a.endpoint)), 0);
+  EXPECT_EQ(a.next().err, 0);
+}
+
+TEST_F(Provider, SendsThatCompleteAtOnceDoNotStarveAReceive) {
+  ASSERT_EQ(fi_recv(b.endpoint, nullptr, 0, nullptr, FI_ADDR_UNSPEC, &b), 0);
+  ASSERT_EQ(fi_inject(a.endpoint, "", 0, to_b), 0);
+  const fi_addr_t to_a = b.insert(a.endpoint);
+  bool received = false;
+  for (int round = 0; round < 3000 && !received; ++round) {
+    ASSERT_EQ(fi_tsend(b.endpoint, "", 0, nullptr, to_a, 0, nullptr), 0);
+    received = b.next().op_context == &b;
+    std::this_thread::sleep_for(1ms);
+  }
+  EXPECT_TRUE(received);
+}
+
+TEST(Threads, MayReceiveWhatAClosingEndpointOfTheirDomainStillSends) {
+  const Station station(FI_MSG, FI_SELECTIVE_COMPLETION, FI_THREAD_SAFE);
+  fid_ep* sender = nullptr;
+  ASSERT_EQ(fi_endpoint(station.domain, station.info.get(), &sender, nullptr), 0);
+  ASSERT_EQ(fi_ep_bind(sender, &station.vector->fid, 0) | fi_enable(sender), 0);
+  const std::string message(100'000, 'x');
+  std::string arrived(message.size(), '-');
+  ASSERT_EQ(fi_send(sender, message.data(), message.size(), nullptr,
+                    station.insert(station.endpoint), nullptr),
+            0);
+  const std::jthread closer([&] { fi_close(&sender->fid); });
+  std::this_thread::sleep_for(20ms);
+  const iovec place{arrived.data(), arrived.size()};
+  const fi_msg wanted{&place, nullptr, 1, FI_ADDR_UNSPEC, nullptr, 0};
+  ASSERT_EQ(fi_recvmsg(station.endpoint, &wanted, FI_COMPLETION), 0);
+  EXPECT_EQ(station.next().err, 0);
+  EXPECT_TRUE(arrived == message);
 }
 
 TEST(Failures, ASenderThatStopsCallingLosesNothingAndStaysAlive) {

@@ -164,5 +164,22 @@ TEST(Congestion, AFlowThatKeepsBeingCutForLossPausesEverLessOften) {
   EXPECT_EQ(pauses, (std::vector<std::uint32_t>{4, 8, 16, 32, 64}));
 }
 
+TEST(Congestion, TakesLossForAQueueOnlyIfWaitingForPollsDoesNotExplainTheDelay) {
+  using std::chrono::microseconds;
+  const auto window_after_loss = [](microseconds unpolled) {
+    Congestion congestion(64, microseconds(500), 0);
+    congestion.note_resend();
+    EXPECT_TRUE(congestion.handle_ack({.round_trip = microseconds(1020),
+                                       .base = microseconds(20),
+                                       .unpolled = unpolled,
+                                       .frames_before = 64,
+                                       .frames_freed = 63}));
+    congestion.end_round(64, 64, microseconds(1020));
+    return congestion.flight();
+  };
+  EXPECT_EQ(window_after_loss(microseconds(950)), 64);
+  EXPECT_LT(window_after_loss(microseconds(500)), 64);
+}
+
 }  // namespace
 }  // namespace tern::transport

@@ -31,7 +31,7 @@ class RemoteMemory {
   static constexpr unsigned kIndexBits = 16;
 
   [[nodiscard]] Region*& place_of(Key key) const {
-    return by_index_[static_cast<std::uint64_t>(key) % by_index_.size()];
+    return by_index_[static_cast<std::uint64_t>(key) % (1U << kIndexBits)];
   }
   [[nodiscard]] Region* find(Key key) const;
   /// Returns the region, or refuses the message and returns null.
