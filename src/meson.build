@@ -27,7 +27,7 @@ crc = static_library(
   'crc',
   'proto/wire/crc32c.cpp',
   cpp_args: ['-fno-sanitize=alignment', whole_program],
-  include_directories: private_headers,
+  include_directories: [public_headers, private_headers],
   dependencies: library_dependencies,
 )
 

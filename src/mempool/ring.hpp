@@ -42,7 +42,7 @@ class Ring {
   }
 
   /// Any thread may ask. It races with both ends, as DPDK allows.
-  [[nodiscard, gnu::no_sanitize("thread")]] RingLevel level(std::string role) const {
+  [[nodiscard]] RingLevel level(std::string role) const {
     return {std::move(role), rte_ring_get_capacity(ring_.get()), rte_ring_count(ring_.get())};
   }
 
