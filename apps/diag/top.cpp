@@ -87,10 +87,17 @@ Lines port_lines(const Interval& interval) {
   return tabulate(cells);
 }
 
+// Equals go by their ids, so that they keep their places from one screen to the next.
+void put_highest_first(Rows& rows, auto rank) {
+  std::ranges::sort(rows, [&](const Row& left, const Row& right) {
+    return std::pair(rank(right), std::string_view(left.id)) <
+           std::pair(rank(left), std::string_view(right.id));
+  });
+}
+
 Lines lcore_lines(const Interval& interval) {
   Rows rows = interval.rows.at("lcore");
-  std::ranges::stable_sort(rows, std::greater(),
-                           [](const Row& row) { return row.number("frames_in_total"); });
+  put_highest_first(rows, [](const Row& row) { return row.number("frames_in_total"); });
   std::vector<Lines> cells{{"ENGINE", "LCORE", "WORKERS", "POLLS/s", "IN/s", "OUT/s"}};
   for (const Row& row : std::span(rows).first(std::min(rows.size(), kMostLcores))) {
     cells.push_back({std::string(row.text("engine")), std::string(row.text("lcore")),
@@ -105,7 +112,7 @@ Lines lcore_lines(const Interval& interval) {
 // Those in trouble first, and then the busiest.
 Lines peer_lines(const Interval& interval) {
   Rows rows = interval.rows.at("peer");
-  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) {
+  put_highest_first(rows, [](const Row& row) {
     return std::tuple(row.text("limit") == "link", percent_resent(row) + percent_missing(row),
                       row.number("frames_sent_total") + row.number("frames_received_total"),
                       row.text("state") != "ended");

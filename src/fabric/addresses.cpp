@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <tuple>
 
 namespace tern::fabric {
 
@@ -75,8 +76,9 @@ std::vector<Interface> kernel_interfaces() {
       found.push_back({each->ifa_name, *address});
     }
   }
-  std::ranges::stable_sort(found, {}, [](const Interface& each) {
-    return std::pair(each.address.is_loopback(), !each.address.is_ipv4());
+  std::ranges::sort(found, {}, [](const Interface& each) {
+    return std::tuple(each.address.is_loopback(), !each.address.is_ipv4(),
+                      ::if_nametoindex(each.name.c_str()), each.address.ip);
   });
   return found;
 }

@@ -49,7 +49,7 @@ Mailbox::Mailbox(messaging::Endpoint& endpoint, int socket)
       endpoint_(endpoint),
       max_injects_(endpoint.options().settings.max_injects) {}
 
-void Mailbox::push(Kind kind, std::size_t count, std::size_t bytes) {
+void Mailbox::enqueue(Kind kind, std::size_t count, std::size_t bytes) {
   const std::size_t words = (bytes + sizeof(Word) - 1) / sizeof(Word);
   const Header header{kind, static_cast<std::uint16_t>(count), static_cast<std::uint32_t>(words)};
   outgoing_[0] = std::bit_cast<Word>(header);
@@ -62,7 +62,7 @@ void Mailbox::post(Kind kind, std::span<const Operation> burst) {
   while (!burst.empty()) {
     const auto some = burst.first(std::min(burst.size(), kMost));
     mem::copy(body(), std::as_bytes(some));
-    push(kind, some.size(), some.size_bytes());
+    enqueue(kind, some.size(), some.size_bytes());
     burst = burst.subspan(some.size());
   }
 }
@@ -81,7 +81,7 @@ void Mailbox::act(const messaging::Action& action) {
 
 void Mailbox::take_back(std::size_t arrivals, std::span<void* const> holds) {
   mem::copy(body(), std::as_bytes(holds));
-  push(Kind::take_back, arrivals, holds.size_bytes());
+  enqueue(Kind::take_back, arrivals, holds.size_bytes());
 }
 
 // Those still in the ring may all have to wait, so they count until the engine has seen them.
@@ -125,7 +125,7 @@ std::size_t Mailbox::post_injects(std::span<const Send> burst) {
     mem::copy(out, message.data);
     out += message.data.size();
   }
-  push(Kind::inject, count, bytes);
+  enqueue(Kind::inject, count, bytes);
   return count;
 }
 
@@ -142,7 +142,7 @@ Access::Start Mailbox::start(const Command& command, Completion* /*immediate*/) 
   mem::copy(body() + sizeof whole, header);
   mem::copy(body() + sizeof whole + header.size(), data);
   injects_posted_ += command.copied ? 1 : 0;
-  push(Kind::start, 1, sizeof whole + header.size() + data.size());
+  enqueue(Kind::start, 1, sizeof whole + header.size() + data.size());
   return Start::running;
 }
 

@@ -63,7 +63,7 @@ class Mailbox final : public Access {
   std::size_t room_for_injects();
   std::size_t post_injects(std::span<const Send> burst);
   [[nodiscard]] std::byte* body() { return reinterpret_cast<std::byte*>(&outgoing_[1]); }
-  void push(Kind kind, std::size_t count, std::size_t bytes);
+  void enqueue(Kind kind, std::size_t count, std::size_t bytes);
   void run(const Header& header, Word* body);
   void run_injects(std::span<Send> burst);
   void run_start(WholeCommand& whole);
