@@ -117,6 +117,36 @@ TEST_P(SimCutRail, NothingIsLostTheStallIsShortAndItIsUsedAgain) {
   EXPECT_LE(a.counters().retransmits, a.endpoint->options().settings.flight_frames);
 }
 
+// As a kernel holds frames until ARP answers, which makes the mended rail look very slow.
+TEST_P(SimCutRail, ItIsUsedAgainThoughItsProbesWereHeldUp) {
+  world.network.conditions.gbit_per_s = 0.2;
+  transfer(a, b, kMebibyte);
+  const std::uint64_t received = receive(b, 48 * kMebibyte);
+  send(a, b, 48 * kMebibyte);
+  world.network.rails[GetParam()].cut = true;
+  world.run_for(200ms);
+  ASSERT_EQ(a.counters().paths_down, 1U);
+
+  world.network.heal();
+  std::vector<Packet> held;
+  world.network.tap = [&](const Packet& packet) {
+    if (packet.rail() == GetParam() && packet.from.ip.back() == 1) {
+      held.push_back(packet);
+    }
+    return packet.rail() != GetParam();
+  };
+  world.run_for(600ms);
+  world.network.tap = {};
+  Time arrival = world.now();
+  for (const Packet& packet : held) {
+    world.network.deliver(packet, arrival += 1ms);
+  }
+  world.run_for(400ms);
+  count_data_frames();
+  expect_message(b, received, 48 * kMebibyte);
+  EXPECT_GT(data_frames.at(GetParam()), data_frames.at(1 - GetParam()) / 3);
+}
+
 TEST_P(SimCutRail, AnIdleConnectionOutlivesItAndClosesPromptly) {
   transfer(a, b, 8);
   world.network.rails[GetParam()].cut = true;

@@ -22,7 +22,8 @@ constexpr float kStickiness = 15.0F / 16;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(100);
 constexpr Duration kLongestRoundTrip = std::chrono::seconds(1);
 constexpr std::uint8_t kMostProbeDoublings = 16;
-// An unused path is measured again after this many of its round trips.
+// An unused path is measured again after this many of its round trips, or after kLongestRetry: a
+// probe that waited for ARP makes a round trip look like a second.
 constexpr int kRoundTripsUnused = 32;
 
 // Source ports often share one bottleneck, where probes only add to the queue. So a spare one is
@@ -208,10 +209,9 @@ Paths::Need Paths::check(std::uint8_t path, std::uint32_t full_size, Time now) {
     return now - checked.active_at >= delay ? Need::small_probe : Need::nothing;
   }
   // A path that once looked slow would otherwise never get the frames to show that it is not.
-  const float unused_ns = to_ns(bulk_sent_at_ - checked.active_at);
-  return unused_ns > kRoundTripsUnused * std::min(checked.cost_ns(full_size), to_ns(delay))
-             ? Need::full_probe
-             : Need::nothing;
+  const float round_trip_ns = std::min(checked.cost_ns(full_size), to_ns(delay));
+  const float rest_ns = std::min(kRoundTripsUnused * round_trip_ns, to_ns(kLongestRetry));
+  return to_ns(bulk_sent_at_ - checked.active_at) > rest_ns ? Need::full_probe : Need::nothing;
 }
 
 Paths::Evidence::Evidence(Paths& paths, const wire::Header& header, Time now)
