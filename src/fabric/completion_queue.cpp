@@ -22,7 +22,9 @@ const char* describe_failure(fid_cq* /*queue*/, int status, const void* data, ch
                              std::size_t room) {
   // The statuses' texts are string literals, and so end in 0.
   const char* text = static_cast<const char*>(data);
-  text = text != nullptr && *text != 0 ? text : to_string(static_cast<Status>(status)).begin();
+  const auto cause = static_cast<Status>(status);
+  const bool has_text = cause != Status::cancelled && text != nullptr && *text != 0;
+  text = has_text ? text : to_string(cause).begin();
   if (out == nullptr || room == 0) {
     return text;
   }
@@ -99,8 +101,11 @@ ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flag
   out->err = error_of(item.status);
   out->prov_errno = static_cast<int>(item.status);
   text_read_ = std::move(texts_.front());
-  // Its size stays 0, so that an entry that is used again does not offer our own buffer to us.
-  if (out->err_data_size == 0 || out->err_data == nullptr) {
+  if (item.status == Status::cancelled) {
+    // Programs read a cancellation into an entry that they never set, as other providers allow.
+    out->err_data_size = 0;
+  } else if (out->err_data_size == 0 || out->err_data == nullptr) {
+    // Its size stays 0, so that an entry that is used again does not offer our own buffer to us.
     out->err_data = text_read_.data();
     out->err_data_size = 0;
   } else {

@@ -135,6 +135,21 @@ TEST_F(Provider, MatchCompleteWaitsForTheReceiveAndInjectFreesTheBuffer) {
   EXPECT_EQ(buffer, "before--");
 }
 
+TEST_F(Provider, ACancellationWritesNoErrorData) {
+  ASSERT_EQ(receive(1, 0, &a), 0);
+  ASSERT_EQ(fi_cancel(&b.endpoint->fid, &a), 0);
+  ASSERT_EQ(fi_cq_read(b.queue, nullptr, 0), -FI_EAVAIL);
+  std::string stale = "stale";
+  fi_cq_err_entry entry{};
+  entry.err_data = stale.data();
+  entry.err_data_size = stale.size();
+  ASSERT_EQ(fi_cq_readerr(b.queue, &entry, 0), 1);
+  EXPECT_EQ(stale, "stale");
+  EXPECT_EQ(entry.err_data_size, 0U);
+  EXPECT_THAT(fi_cq_strerror(b.queue, entry.prov_errno, entry.err_data, nullptr, 0),
+              testing::HasSubstr("cancel"));
+}
+
 TEST_F(Provider, CancelLeavesAReceiveThatHasItsMessage) {
   ASSERT_EQ(receive(1, 0, &a), 0);
   EXPECT_EQ(fi_cancel(&b.endpoint->fid, &a), 0);
