@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
 #include <memory>
-#include <tuple>
 
 namespace tern::fabric {
 
@@ -68,18 +68,20 @@ std::vector<Interface> kernel_interfaces() {
     return {};
   }
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-  std::vector<Interface> found;
+  // Equals keep the kernel's order, which has an interface's primary address first.
+  std::multimap<std::pair<bool, bool>, Interface> ranked;
   for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
     const std::optional<Address> address = read_name(each->ifa_addr, sizeof(sockaddr_in6));
     if (address && (each->ifa_flags & IFF_RUNNING) != 0 &&
         !(address->ip[0] == 0xfe && (address->ip[1] & 0xc0U) == 0x80)) {
-      found.push_back({each->ifa_name, *address});
+      ranked.emplace(std::pair(address->is_loopback(), !address->is_ipv4()),
+                     Interface{each->ifa_name, *address});
     }
   }
-  std::ranges::sort(found, {}, [](const Interface& each) {
-    return std::tuple(each.address.is_loopback(), !each.address.is_ipv4(),
-                      ::if_nametoindex(each.name.c_str()), each.address.ip);
-  });
+  std::vector<Interface> found;
+  for (auto& [rank, each] : ranked) {
+    found.push_back(std::move(each));
+  }
   return found;
 }
 
