@@ -155,6 +155,14 @@ class Pair:
             self.run("api", "Handlers.*given_inline:Streams.*given_dedicated", "loss=0.01")
 
 
+def eventually(find):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
 def run(*command):
     return subprocess.run(command, check=True, timeout=PATIENCE, stdout=subprocess.PIPE,
                           text=True).stdout

@@ -4,10 +4,9 @@ import json
 import re
 import signal
 import socket
-import time
 
 import pytest
-from conftest import APPS, EAL, PATIENCE, End, captured, diag, measure, run
+from conftest import APPS, EAL, PATIENCE, End, captured, diag, eventually, measure, run
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -24,14 +23,6 @@ def look(start, application, how, *args, status=0, **streams):
 def metrics(start, application):
     families = text_string_to_metric_families(look(start, application, "metrics"))
     return [sample for family in families for sample in family.samples]
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
 
 
 @pytest.fixture
@@ -55,7 +46,7 @@ def test_the_lossy_one_of_five_peers_stands_out(start, server):
         enough = [peer["frames_received_total"] > 3000 for peer in peers.values()]
         return enough == [True] * 5 and peers
 
-    for host, peer in until(counts).items():
+    for host, peer in eventually(counts).items():
         missing = peer["frames_skipped_total"] / peer["frames_received_total"]
         assert 0.01 < missing < 0.04 if host == "127.0.0.4" else missing < 0.005
     assert re.search(r"RTT/us\n *\d+ +127.0.0.4:", look(start, server, "top", "--count", "1"))
@@ -85,8 +76,8 @@ def test_attach_pages_through_many_peers_and_captures(start, server, scratch):
            server.address()]).finish()
     client = start([APPS / "tern-perf", "rate", "--load", "2000", "--seconds", "999", "--peer",
                     server.address()])
-    until(lambda: any(sample.labels.get("state") == "connected"
-                      for sample in metrics(start, server)))
+    eventually(lambda: any(sample.labels.get("state") == "connected"
+                           for sample in metrics(start, server)))
     (scratch / "script").write_text("""set log_level info
         capture start live.pcapng
         sleep 0.2
@@ -116,8 +107,8 @@ def test_drops_show_with_their_reasons(start, server):
                  if re.match("tern_(port|worker)_dropped", sample.name) and sample.value}
         return sum(found.values()) == 20000 and found
 
-    assert until(drops).keys() == {"tern_port_dropped_overrun_total",
-                                   "tern_worker_dropped_malformed_total"}
+    assert eventually(drops).keys() == {"tern_port_dropped_overrun_total",
+                                        "tern_worker_dropped_malformed_total"}
 
 
 def test_what_cannot_be_looked_into_is_explained(start, server):

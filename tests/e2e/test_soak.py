@@ -2,11 +2,10 @@ import json
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from conftest import APPS, PATIENCE
+from conftest import APPS, eventually
 
 
 def soak(start, *args, **streams):
@@ -24,14 +23,6 @@ def state_and_parent(pid):
 def children(process):
     return [int(entry) for entry in os.listdir("/proc")
             if entry.isdigit() and state_and_parent(entry)[1] == process.popen.pid]
-
-
-def eventually(find):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
 
 
 def assert_none_left(process):
