@@ -4,17 +4,21 @@ json = dependency('nlohmann_json', include_type: 'system')
 # For code that no message passes through, which then builds sooner.
 not_fast = ['optimization=' + (get_option('optimization') == '0' ? '0' : '1'), 'debug=false']
 
-tool_support = declare_dependency(
+# The libraries here leave it to each program which Tern it links.
+tern_headers = declare_dependency(include_directories: public_headers)
+
+tool_basics = declare_dependency(
   link_with: static_library(
     'tool',
     'common/tool.cpp',
     'common/watch.cpp',
     cpp_args: '-DTERN_VERSION="@0@"'.format(meson.project_version()),
-    dependencies: [tern_dep, cli11, fmt],
+    dependencies: [tern_headers, cli11, fmt],
     override_options: not_fast,
   ),
-  dependencies: [tern_dep, cli11, fmt, threads],
+  dependencies: [tern_headers, cli11, fmt, threads],
 )
+tool_support = declare_dependency(dependencies: [tool_basics, tern_dep])
 
 tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support, install: true)
 
@@ -22,31 +26,61 @@ tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependenci
 bare_link = static_library(
   'bare_link',
   'perf/bare_link.cpp',
-  dependencies: [tern_dep, dpdk, dependency('libisal')],
+  'perf/bare_port.cpp',
+  'perf/bare_socket.cpp',
+  dependencies: [tern_headers, fmt, dpdk, dependency('libisal')],
 )
+
+# The files that call a worker.
+traffic_sources = files(
+  'perf/client.cpp',
+  'perf/flow.cpp',
+  'perf/server.cpp',
+  'perf/server_thread.cpp',
+  'perf/session.cpp',
+)
+perf_sources = files('perf/demo.cpp', 'perf/main.cpp')
 
 traffic = static_library(
   'traffic',
   'perf/buffers.cpp',
-  'perf/client.cpp',
-  'perf/flow.cpp',
   'perf/options.cpp',
   'perf/output.cpp',
-  'perf/server.cpp',
-  'perf/server_thread.cpp',
-  'perf/session.cpp',
+  traffic_sources,
   cpp_pch: '../pch/common.hpp',
   link_with: bare_link,
-  dependencies: [tool_support, json],
+  dependencies: [tool_basics, json],
 )
 
 tern_perf = executable(
   'tern-perf',
-  'perf/demo.cpp',
-  'perf/main.cpp',
+  perf_sources,
   link_with: traffic,
   dependencies: tool_support,
   install: true,
+)
+
+# These two are for scripts/bench.
+executable(
+  'tern-perf-c',
+  'perf/through_c.cpp',
+  perf_sources,
+  traffic_sources,
+  cpp_args: ['-include', 'perf/through_c.hpp'],
+  link_with: traffic,
+  dependencies: tool_support,
+  override_options: ['debug=false'],
+  build_by_default: false,
+)
+executable(
+  'tern-perf-fabric',
+  'perf/fabric_endpoint.cpp',
+  'perf/fabric_main.cpp',
+  # The provider brings the shared library, and a process can have only one Tern.
+  link_with: [libtern_shared, traffic],
+  dependencies: [tool_basics, libfabric],
+  override_options: ['debug=false'],
+  build_by_default: false,
 )
 
 # DPDK is for the prompt's line editor.

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -33,6 +34,9 @@ def joined_hosts(devices: list[str]) -> Iterator[list[str]]:
                 run(f"ip -n {host} address add 198.18.{number}.{side + 1}/24 dev {device}")
                 run(f"ip -n {host} link set {device} up")
                 run(f"ip -n {host} link set lo up")
+        while any("DOWN" in subprocess.check_output(["ip", "-n", host, "-brief", "link"], text=True)
+                  for host in hosts):
+            time.sleep(0.05)
         yield hosts
 
 

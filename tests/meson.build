@@ -122,6 +122,17 @@ if get_option('fuzzing') != 'off'
   programs += fuzzer
 endif
 
+# For scripts/count-instructions.
+executable(
+  'tern-cost',
+  'cost/main.cpp',
+  include_directories: '../apps',
+  link_args: '-Wl,--wrap=rte_get_tsc_hz',
+  link_with: traffic,
+  dependencies: tool_support,
+  build_by_default: false,
+)
+
 c_tests = executable(
   'c-tests',
   'api/c_test.c',

@@ -155,10 +155,4 @@ void flush_output() {
   }
 }
 
-void require(const Worker& worker, Status status, Peer peer) {
-  if (status != Status::ok) {
-    throw Error(status, worker.explain(status, peer));
-  }
-}
-
 }  // namespace tern::apps

@@ -67,11 +67,13 @@ void announce_listening(const Address& address);
 void flush_output();
 
 /// These throw, naming the peer and the cause, unless the status is `ok`.
-void require(const Worker& worker, Status status, Peer peer);
-inline void require(const Worker& worker, const Completion& completion) {
-  if (completion.status != Status::ok) [[unlikely]] {
-    require(worker, completion.status, completion.peer);
+void require(const auto& worker, Status status, Peer peer) {
+  if (status != Status::ok) [[unlikely]] {
+    throw Error(status, worker.explain(status, peer));
   }
+}
+void require(const auto& worker, const Completion& completion) {
+  require(worker, completion.status, completion.peer);
 }
 
 template <class T>

@@ -1,57 +1,39 @@
 #include "perf/bare_link.hpp"
 
 #include <isa-l/crc.h>
-#include <rte_ethdev.h>
+#include <rte_ether.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
 
-#include "common/tool.hpp"
-
 namespace tern::perf {
+
+/// As long as the Ethernet, IPv4 and UDP headers that it stands for.
+struct BareLink::Header {
+  rte_ether_hdr ethernet;
+  Kind kind;
+  bool ends_message;
+  /// The payload's offset in its message, or a count.
+  std::uint64_t value;
+  std::uint32_t crc;
+  std::uint16_t payload;
+  std::array<std::uint8_t, 12> padding;
+} __attribute__((packed, aligned(2)));
+
 namespace {
 
-constexpr std::uint16_t kBurst = 32;
-constexpr std::uint16_t kSmallFrame = 96;
-constexpr std::uint16_t kLargeFrame = 1514;
-constexpr std::uint16_t kDescriptors = 1024;
-constexpr std::uint16_t kExperimentalEtherType = 0x88b5;
+constexpr std::size_t kSmallFrame = 96;
+constexpr std::size_t kLongestUnread = 32;
+constexpr std::uint16_t kExperimentalEtherType = RTE_BE16(0x88b5);
+constexpr Seconds kDistanceProbe{0.002};
 constexpr Seconds kRetryAfter{0.1};
 constexpr Seconds kGiveUpAfter{5};
 
-struct Header {
-  rte_ether_hdr ethernet;
-  std::uint8_t kind;
-  std::uint8_t unused;
-  /// A count, or a bulk frame's CRC.
-  std::uint64_t value;
-  std::array<std::uint8_t, 18> padding;
-} __attribute__((packed, aligned(2)));
-
-// As much as a UDP datagram carries.
-constexpr std::size_t kBulkBytes = kLargeFrame - sizeof(Header);
-static_assert(kBulkBytes == 1472);
-
-Header& header_of(rte_mbuf* frame) {
-  return *rte_pktmbuf_mtod(frame, Header*);
-}
-
-unsigned char* bulk_of(rte_mbuf* frame) {
-  return rte_pktmbuf_mtod_offset(frame, unsigned char*, sizeof(Header));
-}
-
-std::uint32_t crc_of(rte_mbuf* frame) {
-  return crc32_iscsi(bulk_of(frame), kBulkBytes, ~0U);
-}
-
-std::uint16_t find_port(const std::string& name) {
-  std::uint16_t port = 0;
-  if (rte_eth_dev_get_port_by_name(name.c_str(), &port) != 0) {
-    apps::usage_error("--bare: the EAL has no device of that name");
-  }
-  return port;
+std::uint32_t crc_of(std::byte* bytes, std::size_t size) {
+  return crc32_iscsi(reinterpret_cast<unsigned char*>(bytes), static_cast<int>(size), ~0U);
 }
 
 // Tells when a wait has gone on too long, without reading the clock on most polls.
@@ -85,150 +67,170 @@ class Patience {
 
 }  // namespace
 
-BareLink::BareLink(const std::string& port)
-    : port_(find_port(port)),
-      pool_(
-          rte_pktmbuf_pool_create("bare", 8191, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY)),
-      user_memory_(std::size_t{1} << 20U) {
-  const rte_eth_conf conf{};
-  const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(port_));
-  if (pool_ == nullptr || rte_eth_dev_configure(port_, 1, 1, &conf) != 0 ||
-      rte_eth_rx_queue_setup(port_, 0, kDescriptors, socket, nullptr, pool_) != 0 ||
-      rte_eth_tx_queue_setup(port_, 0, kDescriptors, socket, nullptr) != 0 ||
-      rte_eth_dev_start(port_) != 0) {
-    throw std::runtime_error(
-        "--bare: cannot start the port; it must be another than --link's, "
-        "and the EAL needs memory for both");
-  }
+BareLink::BareLink(const std::string& name, bool serves, std::uint16_t mtu)
+    : wire_(name.starts_with("udp:") ? open_bare_socket(Address::parse(name.substr(4)), serves, mtu)
+                                     : open_bare_port(name, mtu)) {}
+
+std::size_t BareLink::payload_room() const {
+  static_assert(sizeof(Header) == 42);
+  return wire_->largest_frame - sizeof(Header);
 }
 
-BareLink::~BareLink() {
-  rte_eth_dev_stop(port_);
-  rte_mempool_free(pool_);
+std::span<std::byte> BareLink::next_buffer() {
+  place_ = place_ + 1 < buffers_->places() ? place_ + 1 : 0;
+  return (*buffers_)[place_];
 }
 
-std::byte* BareLink::next_user_bytes() {
-  user_offset_ += kBulkBytes;
-  if (user_offset_ + kBulkBytes > user_memory_.size()) {
-    user_offset_ = 0;
-  }
-  return &user_memory_[user_offset_];
-}
-
-void BareLink::transmit(std::span<rte_mbuf*> frames) const {
-  for (Patience patience(kGiveUpAfter); !frames.empty(); patience.require_left()) {
-    frames = frames.subspan(
-        rte_eth_tx_burst(port_, 0, frames.data(), static_cast<std::uint16_t>(frames.size())));
-  }
-}
-
-void BareLink::send(Kind kind, std::size_t frames, std::uint64_t value) {
-  std::array<rte_mbuf*, kBurst> burst;
-  if (rte_pktmbuf_alloc_bulk(pool_, burst.data(), static_cast<unsigned>(frames)) != 0) {
-    return;
-  }
-  const Header header{{{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
-                       {{2, 0, 0, 0, 0, 1}},
-                       RTE_BE16(kExperimentalEtherType)},
-                      static_cast<std::uint8_t>(kind),
-                      0,
-                      value,
-                      {}};
-  for (rte_mbuf* frame : std::span(burst).first(frames)) {
-    header_of(frame) = header;
-    frame->pkt_len = frame->data_len = kind == Kind::bulk ? kLargeFrame : kSmallFrame;
-    if (kind == Kind::bulk) {
-      std::memcpy(bulk_of(frame), next_user_bytes(), kBulkBytes);
-      header_of(frame).value = crc_of(frame);
+void BareLink::send(Kind kind, std::size_t size, std::size_t messages, std::uint64_t value) {
+  const Header header{.ethernet = {{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
+                             {{2, 0, 0, 0, 0, 1}},
+                             kExperimentalEtherType},
+                .kind = kind,
+                .ends_message = true,
+                .value = value,
+                .crc = 0,
+                .payload = 0,
+                .padding = {}};
+  const std::size_t room = payload_room();
+  const auto payload_at = [&](std::size_t offset) { return std::min(room, size - offset); };
+  const std::byte* source = nullptr;
+  std::size_t offset = 0;
+  while (messages != 0) {
+    std::size_t count = 0;
+    for (std::size_t at = offset; count < wire_->burst && messages != 0; ++count) {
+      burst_[count] = {burst_[count].data(), std::max(kSmallFrame, sizeof header + payload_at(at))};
+      at = at + room < size ? at + room : 0;
+      messages -= at == 0 ? 1 : 0;
+    }
+    const auto frames = std::span(burst_).first(count);
+    for (Patience patience(kGiveUpAfter); !wire_->prepare(frames); patience.require_left()) {
+    }
+    for (const BareWire::Frame frame : frames) {
+      auto& written = *new (frame.data()) Header(header);
+      if (size != 0) {
+        source = offset == 0 ? next_buffer().data() : source;
+        const std::size_t payload = payload_at(offset);
+        std::memcpy(&frame[sizeof header], source + offset, payload);
+        written.crc = crc_of(&frame[sizeof header], payload);
+        written.payload = static_cast<std::uint16_t>(payload);
+        written.value = offset;
+        written.ends_message = offset + payload == size;
+        offset = written.ends_message ? 0 : offset + payload;
+      }
+    }
+    for (Patience patience(kGiveUpAfter); !wire_->send(); patience.require_left()) {
     }
   }
-  transmit(std::span(burst).first(frames));
+}
+
+inline const BareLink::Header* BareLink::accept(BareWire::Frame frame) {
+  const auto* header = reinterpret_cast<const Header*>(frame.data());
+  if (frame.size() < kSmallFrame || header->ethernet.ether_type != kExperimentalEtherType) {
+    return nullptr;
+  }
+  if (const std::size_t payload = header->payload; payload != 0) {
+    target_ = header->value == 0 ? next_buffer() : target_;
+    if (payload > frame.size() - sizeof(Header) || payload > target_.size() ||
+        header->value > target_.size() - payload ||
+        crc_of(&frame[sizeof(Header)], payload) != header->crc) {
+      return nullptr;
+    }
+    std::memcpy(&target_[header->value], &frame[sizeof(Header)], payload);
+  }
+  return header;
 }
 
 std::uint64_t BareLink::ask(Kind kind) {
-  send(kind);
-  return await_answer(kind);
+  send(kind, 0);
+  return await_answer(kind, 0);
 }
 
-std::uint64_t BareLink::await_answer(Kind kind) {
-  std::array<rte_mbuf*, kBurst> burst;
-  for (auto tries = static_cast<int>(kGiveUpAfter / kRetryAfter); tries > 0; --tries, send(kind)) {
+std::uint64_t BareLink::await_answer(Kind kind, std::size_t size) {
+  for (auto tries = static_cast<int>(kGiveUpAfter / kRetryAfter); tries > 0;
+       --tries, send(kind, size)) {
     for (Patience patience(kRetryAfter); !patience.has_run_out();) {
-      std::optional<std::uint64_t> answer;
-      const std::uint16_t count = rte_eth_rx_burst(port_, 0, burst.data(), kBurst);
-      for (rte_mbuf* frame : std::span(burst).first(count)) {
-        if (header_of(frame).kind == static_cast<std::uint8_t>(kind)) {
-          answer = std::uint64_t{header_of(frame).value};
+      for (const BareWire::Frame frame : wire_->receive()) {
+        if (const Header* header = accept(frame); header != nullptr && header->kind == kind) {
+          if (header->ends_message) {
+            return header->value;
+          }
+          patience = Patience(kRetryAfter);
         }
-        rte_pktmbuf_free(frame);
-      }
-      if (answer) {
-        return *answer;
       }
     }
   }
   throw std::runtime_error("the other end of the bare link does not answer");
 }
 
-double BareLink::measure_latency(Seconds duration) {
+double BareLink::measure_latency(std::size_t size, Seconds duration) {
   Histogram round_trips;
   ask(Kind::echo);
-  send(Kind::echo);
+  send(Kind::echo, size);
   const Clock::time_point start = Clock::now();
   for (Clock::time_point sent = start; sent - start < duration;) {
-    await_answer(Kind::echo);
-    send(Kind::echo);
+    await_answer(Kind::echo, size);
+    send(Kind::echo, size);
     const Clock::time_point now = Clock::now();
     round_trips.add(now - std::exchange(sent, now));
   }
-  await_answer(Kind::echo);
+  await_answer(Kind::echo, size);
   return round_trips.quantile(0.5);
 }
 
-double BareLink::measure_stream(Test test, Seconds duration) {
-  constexpr int kBurstsPerLook = 8;
+double BareLink::measure_stream(std::size_t size, Seconds duration) {
+  const std::size_t bursts_per_look = 8;
+  const std::size_t messages = 1 + ((bursts_per_look * wire_->burst - 1) / (1 + (size / payload_room())));
   const std::uint64_t before = ask(Kind::total);
   const Clock::time_point start = Clock::now();
   while (Clock::now() - start < duration) {
-    for (int i = 0; i < kBurstsPerLook; ++i) {
-      send(test == Test::bw ? Kind::bulk : Kind::count, kBurst);
-    }
+    send(Kind::stream, size, messages);
   }
-  const auto frames = static_cast<double>(ask(Kind::total) - before);
-  const double per_second = frames / Seconds(Clock::now() - start).count();
-  return test == Test::bw ? per_second * kLargeFrame * 8 / 1e9 : per_second / 1e6;
+  const auto bytes = static_cast<double>(ask(Kind::total) - before);
+  return bytes / Seconds(Clock::now() - start).count();
 }
 
-void BareLink::release_server() {
+BareLink::Baseline BareLink::measure(const Plan& plan, Buffers& buffers, Seconds duration) {
+  // The first pass over a link's rings meets page faults.
+  if (std::exchange(buffers_, &buffers) == nullptr) {
+    measure_latency(0, duration);
+  }
+  target_ = {};
+  const std::size_t size = plan.size > kLongestUnread || plan.is_cold() ? plan.size : 0;
+  Baseline baseline{measure_latency(0, kDistanceProbe)};
+  if (plan.test == Test::lat) {
+    baseline.figure = measure_latency(size, duration);
+  } else if (plan.test == Test::bw) {
+    baseline.figure = measure_stream(size, duration) * 8 / 1e9;
+  } else {
+    const std::size_t full_frames = size != 0 ? (size - 1) / payload_room() : 0;
+    const std::size_t frame_bytes =
+        (full_frames * wire_->largest_frame) +
+        std::max(kSmallFrame, sizeof(Header) + size - (full_frames * payload_room()));
+    baseline.figure = measure_stream(size, duration) / static_cast<double>(frame_bytes) / 1e6;
+  }
   ask(Kind::release);
+  return baseline;
 }
 
-void BareLink::serve() {
-  std::array<rte_mbuf*, kBurst> burst;
+void BareLink::serve(Buffers& buffers) {
+  buffers_ = &buffers;
+  target_ = {};
   std::uint64_t total = 0;
   bool released = false;
   for (Patience patience(kGiveUpAfter); !released; patience.require_left()) {
-    const std::uint16_t count = rte_eth_rx_burst(port_, 0, burst.data(), kBurst);
-    if (count == 0) {
-      continue;
-    }
-    for (rte_mbuf* frame : std::span(burst).first(count)) {
-      if (header_of(frame).ethernet.ether_type != RTE_BE16(kExperimentalEtherType)) {
-        continue;
-      }
-      const auto kind = static_cast<Kind>(header_of(frame).kind);
-      if (kind == Kind::count) {
-        ++total;
-      } else if (kind != Kind::bulk) {
-        send(kind, 1, total);
-        released |= kind == Kind::release;
-      } else if (crc_of(frame) == header_of(frame).value) {
-        std::memcpy(next_user_bytes(), bulk_of(frame), kBulkBytes);
-        ++total;
+    const std::span<const BareWire::Frame> frames = wire_->receive();
+    for (const BareWire::Frame frame : frames) {
+      const Header* header = accept(frame);
+      if (header != nullptr && header->kind == Kind::stream) {
+        total += frame.size();
+      } else if (header != nullptr && header->ends_message) {
+        send(header->kind, header->payload != 0 ? target_.size() : 0, 1, total);
+        released |= header->kind == Kind::release;
       }
     }
-    rte_pktmbuf_free_bulk(burst.data(), count);
-    patience = Patience(kGiveUpAfter);
+    if (!frames.empty()) {
+      patience = Patience(kGiveUpAfter);
+    }
   }
 }
 

@@ -1,57 +1,63 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
+#include "perf/bare_wire.hpp"
+#include "perf/buffers.hpp"
 #include "perf/histogram.hpp"
 #include "perf/plan.hpp"
 
-struct rte_mbuf;     // NOLINT(readability-identifier-naming)
-struct rte_mempool;  // NOLINT(readability-identifier-naming)
-
 namespace tern::perf {
 
-/// The baseline: raw frames on a DPDK port of its own, with no protocol.
+/// The baseline: a plan's messages as raw frames on a link of its own, with no protocol.
 ///
-///   lat   a 96-byte frame and its echo
-///   rate  96-byte frames one way, in bursts
-///   bw    1514-byte frames one way, copied from and to user memory, with a CRC32C at both ends
+/// A message is cut into frames, copied from and to the test's own buffers, with a CRC32C at both
+/// ends. One of up to 32 hot bytes is only a 96-byte frame, which is not read.
 class BareLink {
  public:
-  /// `port` is an id or a device name. Throws.
-  explicit BareLink(const std::string& port);
-  ~BareLink();
-  BareLink(const BareLink&) = delete;
-  BareLink& operator=(const BareLink&) = delete;
+  /// `name` is a DPDK device's, or "udp:" and the server's address. Throws.
+  BareLink(const std::string& name, bool serves, std::uint16_t mtu);
 
-  /// The median half round trip in microseconds.
-  double measure_latency(Seconds duration);
-  /// Millions of frames a second for rate; Gb/s of frame bytes for bw.
-  double measure_stream(Test test, Seconds duration);
-  /// Ends the other side's serve().
-  void release_server();
-
-  /// Answers the three calls above.
-  void serve();
+  struct Baseline {
+    /// Of a 96-byte frame. This shows how near the two CPUs are to each other at the moment.
+    double half_rtt_us = 0;
+    /// The median half round trip in microseconds, millions of messages a second, or Gb/s of frame
+    /// bytes.
+    double figure = 0;
+  };
+  /// These two run together, at the two ends.
+  Baseline measure(const Plan& plan, Buffers& buffers, Seconds duration);
+  void serve(Buffers& buffers);
 
  private:
-  enum class Kind : std::uint8_t { echo, count, bulk, total, release };
+  enum class Kind : std::uint8_t { stream, echo, total, release };
+  struct Header;
 
-  void send(Kind kind, std::size_t frames = 1, std::uint64_t value = 0);
-  void transmit(std::span<rte_mbuf*> frames) const;
-  /// Sends one frame, again if need be, and returns the value in its answer.
+  double measure_latency(std::size_t size, Seconds duration);
+  /// Returns the frame bytes that arrive in a second.
+  double measure_stream(std::size_t size, Seconds duration);
+  [[nodiscard]] std::size_t payload_room() const;
+  std::span<std::byte> next_buffer();
+
+  /// `value` takes the place of the offset in messages of no size.
+  void send(Kind kind, std::size_t size, std::size_t messages = 1, std::uint64_t value = 0);
+  /// Places the payload. Null unless the frame is sound.
+  const Header* accept(BareWire::Frame frame);
+  /// Sends the message again if need be, and returns the value in its answer.
+  std::uint64_t await_answer(Kind kind, std::size_t size);
   std::uint64_t ask(Kind kind);
-  std::uint64_t await_answer(Kind kind);
-  /// The next stretch of user memory.
-  std::byte* next_user_bytes();
 
-  std::uint16_t port_;
-  rte_mempool* pool_;
-  std::vector<std::byte> user_memory_;
-  std::size_t user_offset_ = 0;
+  std::unique_ptr<BareWire> wire_;
+  std::array<BareWire::Frame, BareWire::kLargestBurst> burst_;
+  Buffers* buffers_ = nullptr;
+  std::size_t place_ = 0;
+  /// Of the message that is arriving.
+  std::span<std::byte> target_;
 };
 
 }  // namespace tern::perf

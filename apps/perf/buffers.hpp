@@ -10,7 +10,7 @@
 namespace tern::perf {
 
 /// A buffer for each place in a window. Unless messages are verified, places share buffers so that
-/// the whole stays near 1 MiB, as the bare link's does.
+/// the whole stays near 1 MiB. In a cold plan, every use gets another, far from the last.
 class Buffers {
  public:
   Buffers(const Plan& plan, std::size_t size, std::size_t places);
@@ -18,12 +18,25 @@ class Buffers {
   [[nodiscard]] std::span<std::byte> operator[](std::size_t place) {
     return {bytes_.data() + offset_of(place), size_};
   }
-  [[nodiscard]] std::size_t offset_of(std::size_t place) const { return (place & mask_) * size_; }
+  [[nodiscard]] std::size_t offset_of(std::size_t place) {
+    if (is_cold_) [[unlikely]] {
+      place = ++uses_ * kScatter;
+    }
+    return (place & mask_) * stride_;
+  }
+  [[nodiscard]] std::size_t places() const { return places_; }
   [[nodiscard]] std::span<std::byte> all() { return bytes_; }
 
  private:
+  // Odd, so that every buffer has its turn; and too far for a prefetcher to follow.
+  static constexpr std::size_t kScatter = 0x9e3779b9;
+
   std::size_t size_;
+  std::size_t stride_;
   std::size_t mask_;
+  bool is_cold_;
+  std::size_t uses_ = 0;
+  std::size_t places_;
   std::vector<std::byte> bytes_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <thread>
 
 #include "common/tool.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 // Short, since a virtual machine's CPUs can move apart or together within seconds.
 constexpr Seconds kRound{0.02};
-constexpr Seconds kDistanceProbe{0.002};
 constexpr Seconds kLongestWarmUp{0.1};
 
 class Client {
@@ -61,7 +61,8 @@ class Client {
  private:
   Result run_for(Seconds duration) {
     Result result;
-    const std::uint64_t before = delivered();
+    const std::uint64_t before = sum(delivered);
+    const std::uint64_t side_before = sum(&Flow::side_stream_bytes);
     const Clock::time_point start = Clock::now();
     for (Flow& flow : flows_) {
       flow.run_until(start + std::chrono::duration_cast<Clock::duration>(duration),
@@ -70,7 +71,8 @@ class Client {
     stop_if_interrupted();
     settle();
     result.elapsed = Clock::now() - start;
-    result.messages = delivered() - before;
+    result.messages = sum(delivered) - before;
+    result.side_stream_bytes = sum(&Flow::side_stream_bytes) - side_before;
     return result;
   }
 
@@ -83,19 +85,16 @@ class Client {
       total.rounds.push_back(headline(trial_.plan.test, trial_.plan.size, round));
       total.round_trips.add(round.round_trips);
       total.messages += round.messages;
+      total.side_stream_bytes += round.side_stream_bytes;
       total.elapsed += round.elapsed;
     }
     return total;
   }
 
-  Baseline measure(BareLink& bare) {
+  BareLink::Baseline measure(BareLink& bare) {
     flows_.front().switch_server_to_bare_link();
     settle();
-    const Test test = trial_.plan.test;
-    const double half_rtt = bare.measure_latency(test == Test::lat ? kRound : kDistanceProbe);
-    const double figure = test == Test::lat ? half_rtt : bare.measure_stream(test, kRound);
-    bare.release_server();
-    return {half_rtt, figure};
+    return bare.measure(trial_.plan, flows_.front().outgoing(), kRound);
   }
 
   // Steps until no flow is waiting.
@@ -133,20 +132,19 @@ class Client {
   }
 
   void show_progress() const {
-    std::uint64_t sent = 0;
-    for (const Flow& flow : flows_) {
-      sent += flow.sent();
-    }
     show(fmt::format("{} B: {:.1f} of {:g} s, {} sent", trial_.plan.size,
-                     Seconds(Clock::now() - started_).count(), trial_.duration.count(), sent));
+                     Seconds(Clock::now() - started_).count(), trial_.duration.count(), sum(&Flow::sent)));
   }
 
-  [[nodiscard]] std::uint64_t delivered() const {
-    std::uint64_t sum = 0;
+  static std::uint64_t delivered(const Flow& flow) { return flow.report().delivered; }
+
+  template <class Count>
+  [[nodiscard]] std::uint64_t sum(Count count) const {
+    std::uint64_t total = 0;
     for (const Flow& flow : flows_) {
-      sum += flow.report().delivered;
+      total += std::invoke(count, flow);
     }
-    return sum;
+    return total;
   }
 
   Trial trial_;
@@ -157,14 +155,6 @@ class Client {
 };
 
 }  // namespace
-
-double headline(Test test, std::uint64_t size, const Result& result) {
-  if (test == Test::lat) {
-    return result.round_trips.quantile(0.5);
-  }
-  const double per_second = static_cast<double>(result.messages) / result.elapsed.count();
-  return test == Test::rate ? per_second / 1e6 : per_second * static_cast<double>(size) * 8 / 1e9;
-}
 
 Result run_client(Context& context, const Address& server, const Trial& trial, BareLink* bare) {
   return Client(context, server, trial, nullptr).run(bare);

@@ -26,18 +26,11 @@ struct Trial {
   apps::Watch* watch = nullptr;
 };
 
-/// The bare link, measured between two of Tern's rounds.
-struct Baseline {
-  /// This shows how near the two CPUs are to each other at the moment.
-  double half_rtt_us = 0;
-  /// In the unit of the test's headline figure.
-  double figure = 0;
-};
-
 struct Result {
-  /// These three leave out the warm-up.
+  /// These four leave out the warm-up.
   Histogram round_trips;
   std::uint64_t messages = 0;
+  std::uint64_t side_stream_bytes = 0;
   Seconds elapsed{0};
 
   std::uint64_t sent = 0;
@@ -50,11 +43,17 @@ struct Result {
 
   /// With a bare link: the headline figure of each round, and the baselines around them.
   std::vector<double> rounds;
-  std::vector<Baseline> baselines;
+  std::vector<BareLink::Baseline> baselines;
 };
 
 /// The median half round trip in microseconds, millions of messages a second, or Gb/s.
-double headline(Test test, std::uint64_t size, const Result& result);
+inline double headline(Test test, std::uint64_t size, const Result& result) {
+  if (test == Test::lat) {
+    return result.round_trips.quantile(0.5);
+  }
+  const double per_second = static_cast<double>(result.messages) / result.elapsed.count();
+  return test == Test::rate ? per_second / 1e6 : per_second * static_cast<double>(size) * 8 / 1e9;
+}
 
 /// Runs a trial against a server elsewhere. `bare` may be null.
 Result run_client(Context& context, const Address& server, const Trial& trial, BareLink* bare);

@@ -22,12 +22,12 @@ constexpr std::uint64_t kMebibyte = 1U << 20U;
 constexpr Faults kBadNetwork{.loss = 0.01, .duplicate = 0.01, .reorder = 0.01, .corrupt = 0.001};
 
 constexpr std::array kRows{
-    Row{"32 B half round trip", "us", {Test::lat, 0, 32, 1}},
-    Row{"32 B one way", "M/s", {Test::rate, 0, 32, default_window(Test::rate)}},
-    Row{"1 MiB one way", "Gb/s", {Test::bw, 0, kMebibyte, default_window(Test::bw)}},
+    Row{"32 B half round trip", "us", {.size = 32}},
+    Row{"32 B one way", "M/s", {.test = Test::rate, .size = 32, .window = default_window(Test::rate)}},
+    Row{"1 MiB one way", "Gb/s", {.test = Test::bw, .size = kMebibyte, .window = default_window(Test::bw)}},
     Row{"1 MiB, faults, verified",
         "Gb/s",
-        {Test::bw, 1, kMebibyte, default_window(Test::bw)},
+        {.test = Test::bw, .verify = 1, .size = kMebibyte, .window = default_window(Test::bw)},
         kBadNetwork},
 };
 

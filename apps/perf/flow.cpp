@@ -16,6 +16,7 @@ Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Pl
     : plan_(plan),
       outgoing_(plan, plan.size, plan.window),
       answers_(plan, plan.answer_size(), plan.window),
+      side_(plan),
       worker_(context, port),
       server_(worker_.connect(server)),
       free_places_(plan.window),
@@ -68,6 +69,7 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   round_trips_ = &round_trips;
   running_ = waiting_ = true;
   if (plan_.test == Test::lat) {
+    fill_side_stream();
     ping();
     ping_sent_ = Clock::now();
   } else if (arrivals_) {
@@ -89,6 +91,12 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
       echo_due_ = false;
       check_answer(answers_[0], completion.length, sent_ - 1);
     }
+    return;
+  }
+  if (completion.user == kSideStreamUser) [[unlikely]] {
+    --side_.in_flight;
+    ++side_.delivered;
+    fill_side_stream();
     return;
   }
   if (plan_.verify != 0) [[unlikely]] {
@@ -210,9 +218,7 @@ void Flow::advance() {
 }
 
 [[gnu::always_inline]] inline void Flow::follow(const Started& started) {
-  if (started.status != Status::ok) [[unlikely]] {
-    require(worker_, started.status, server_);
-  }
+  require(worker_, started.status, server_);
   if (started.immediate) {
     handle(*started.immediate);
   }
@@ -250,6 +256,13 @@ void Flow::fill_window() {
       message.data = outgoing_[message.user];
     }
     require(worker_, worker_.send(burst).status, server_);
+  }
+}
+
+void Flow::fill_side_stream() {
+  for (; running_ && side_.in_flight < side_.window(); ++side_.in_flight) {
+    require(worker_, worker_.send({server_, kSideStreamTag, side_.buffer, kSideStreamUser}),
+            server_);
   }
 }
 

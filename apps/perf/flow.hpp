@@ -9,6 +9,7 @@
 #include "perf/buffers.hpp"
 #include "perf/histogram.hpp"
 #include "perf/plan.hpp"
+#include "perf/side_stream.hpp"
 
 namespace tern::perf {
 
@@ -36,11 +37,15 @@ class Flow {
   /// Handles one burst of completions, if need be after waiting for it. Returns whether there was
   /// one.
   bool step(bool wait);
-  [[nodiscard]] bool is_waiting() const { return waiting_; }
+  [[nodiscard]] bool is_waiting() const { return waiting_ || side_.in_flight != 0; }
 
   void close();
 
   [[nodiscard]] std::uint64_t sent() const { return sent_; }
+  [[nodiscard]] std::uint64_t side_stream_bytes() const {
+    return side_.delivered * SideStream::kMessageBytes;
+  }
+  [[nodiscard]] Buffers& outgoing() { return outgoing_; }
   /// The server's latest.
   [[nodiscard]] const Report& report() const { return report_; }
   /// Echoes, replies and reads that failed verification.
@@ -49,6 +54,7 @@ class Flow {
 
  private:
   static constexpr std::size_t kBurst = 256;
+  static constexpr std::uint64_t kSideStreamUser = UINT64_MAX;
 
   void request(Request::Kind kind);
   void handle(const Completion& completion);
@@ -58,10 +64,11 @@ class Flow {
   void advance();
   void ping();
   void fill_window();
+  void fill_side_stream();
   void start_due();
   std::uint32_t take_place();
   Started start(std::uint32_t place, const Options& options);
-  [[nodiscard]] Remote remote(std::uint64_t place) const {
+  [[nodiscard]] Remote remote(std::uint64_t place) {
     return {server_, report_.key, answers_.offset_of(place)};
   }
   /// Throws if it was refused, and handles it if it has already completed.
@@ -72,6 +79,7 @@ class Flow {
   Context* registry_ = nullptr;
   Buffers outgoing_;
   Buffers answers_;
+  SideStream side_;
   Report report_;
   Worker worker_;
   Peer server_;

@@ -35,8 +35,13 @@ class PerfTool {
     tool_.add_link_options(command);
     command
         .add_option("--bare", bare_port_,
-                    "A second DPDK port to the other end, to time the bare link between rounds")
+                    "A second DPDK port to the other end, or udp:IP:PORT at the server, to time the "
+                    "bare link between rounds")
         ->type_name("DEVICE");
+    command.add_option("--bare-mtu", bare_mtu_, "Its MTU")
+        ->capture_default_str()
+        ->check(CLI::Range(1000, 9000))
+        ->needs("--bare");
   }
 
   void add_test(CLI::App& command, Test test) {
@@ -65,7 +70,7 @@ class PerfTool {
     tool_.start_eal();
     std::optional<BareLink> bare;
     Context context(tool_.config());
-    Server server(context, tool_.port_or(kDefaultPort), open_bare(bare));
+    Server server(context, tool_.port_or(kDefaultPort), open_bare(bare, true));
     apps::announce_listening(server.worker().address());
     std::string failure;
     const std::stop_callback wake(watch.interruption(), [&] { server.worker().wake(); });
@@ -110,7 +115,7 @@ class PerfTool {
                     json_               ? Printer::Form::json
                     : trials.size() > 1 ? Printer::Form::table
                                         : Printer::Form::text);
-    BareLink* const bare_link = open_bare(bare);
+    BareLink* const bare_link = open_bare(bare, false);
     for (Trial& trial : trials) {
       trial.port = tool_.port_or(0);
       trial.interruption = watch.interruption();
@@ -127,14 +132,15 @@ class PerfTool {
     }
   }
 
-  BareLink* open_bare(std::optional<BareLink>& bare) const {
-    return bare_port_.empty() ? nullptr : &bare.emplace(bare_port_);
+  BareLink* open_bare(std::optional<BareLink>& bare, bool serves) const {
+    return bare_port_.empty() ? nullptr : &bare.emplace(bare_port_, serves, bare_mtu_);
   }
 
   apps::Tool tool_;
   std::function<void()> action_;
   TrialOptions options_;
   std::string bare_port_;
+  std::uint16_t bare_mtu_ = 1500;
   std::string serve_link_;
   bool once_ = false;
   bool json_ = false;

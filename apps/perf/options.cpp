@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <ranges>
 
@@ -61,6 +62,12 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
       ->capture_default_str()
       ->check(CLI::Range(1, 4096));
   command.add_flag("--verify", verify_, "Check every byte of every message, and their order");
+  command.add_flag("--cold", cold_, "Give each message a buffer that is in no cache")
+      ->excludes("--verify");
+  if (test == Test::lat) {
+    command.add_flag("--beside-stream", beside_stream_,
+                     "Send 1 MiB messages to the same peer meanwhile");
+  }
   command.add_flag("--zero-copy", trial_.zero_copy, "Send from registered memory");
 }
 
@@ -74,7 +81,16 @@ std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
   std::vector<Trial> trials;
   trials.reserve(sizes_.size());
   for (const std::uint64_t size : sizes_) {
-    complete_trial({test, verify_ ? 1U : 0U, size, window_, api}, settings);
+    // The peers' buffers are cold together.
+    const auto cold_bits = static_cast<std::uint8_t>(kColdBits + 1U - std::bit_width(trial_.peers));
+    complete_trial({.test = test,
+                    .verify = static_cast<std::uint16_t>(verify_),
+                    .cold_bits = cold_ ? cold_bits : std::uint8_t{0},
+                    .beside_stream = static_cast<std::uint8_t>(beside_stream_),
+                    .size = size,
+                    .window = window_,
+                    .api = api},
+                   settings);
     trials.push_back(trial_);
   }
   return trials;

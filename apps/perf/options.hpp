@@ -32,6 +32,8 @@ class TrialOptions {
   double seconds_;
   std::string api_ = "tag";
   bool verify_ = false;
+  bool cold_ = false;
+  bool beside_stream_ = false;
 };
 
 }  // namespace tern::perf

@@ -13,6 +13,7 @@ namespace tern::perf {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using Baseline = BareLink::Baseline;
 
 double median_baseline(const Result& result) {
   std::vector<Baseline> sorted = result.baselines;
@@ -22,6 +23,10 @@ double median_baseline(const Result& result) {
 
 double latency(const Result& result, double fraction) {
   return 2 * result.round_trips.quantile(fraction);
+}
+
+double side_stream_rate(const Result& result) {
+  return static_cast<double>(result.side_stream_bytes) * 8 / 1e9 / result.elapsed.count();
 }
 
 void print_json(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
@@ -45,6 +50,9 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
   } else {
     json["mmsg_per_s"] = headline(Test::rate, plan.size, result);
     json["gbit_per_s"] = headline(Test::bw, plan.size, result);
+  }
+  if (plan.beside_stream != 0) {
+    json["stream_gbit_per_s"] = side_stream_rate(result);
   }
   if (trial.load != 0) {
     json["load_per_s"] = trial.load;
@@ -76,13 +84,15 @@ void print_text(const Trial& trial, const Result& result, Mode mode, const std::
     fmt::print("{:.4g} M messages/s, {:.2f} Gb/s\n", headline(Test::rate, plan.size, result),
                headline(Test::bw, plan.size, result));
   }
+  if (plan.beside_stream != 0) {
+    fmt::print("the stream beside it: {:.2f} Gb/s\n", side_stream_rate(result));
+  }
   if (trial.load != 0) {
     fmt::print("latency at {:g} offered a second: p50 {:.2f} us, p99 {:.2f} us, p99.9 {:.2f} us\n",
                trial.load, latency(result, 0.5), latency(result, 0.99), latency(result, 0.999));
   }
   if (!result.rounds.empty()) {
-    constexpr std::array kUnits{"us half round trip", "M frames/s of 96 B",
-                                "Gb/s with copy and CRC"};
+    constexpr std::array kUnits{"us half round trip", "M messages/s", "Gb/s of frames"};
     fmt::print("bare link, median: {:.3f} {}\n", median_baseline(result),
                kUnits.at(static_cast<std::size_t>(plan.test)));
   }
@@ -108,6 +118,9 @@ void print_row(const Trial& trial, const Result& result, bool with_heading) {
           fmt::format("{}p{:g} us", halves ? "half " : "", 100 * fraction),
           halves ? result.round_trips.quantile(fraction) : latency(result, fraction));
     }
+  }
+  if (plan.beside_stream != 0) {
+    cells.emplace_back("stream Gb/s", side_stream_rate(result));
   }
   if (!result.rounds.empty()) {
     cells.emplace_back("bare link", median_baseline(result));

@@ -15,6 +15,7 @@ inline constexpr Tag kDataTag = 0x9e2f0003;
 
 /// Never sent: a receive for it ends when the connection does.
 inline constexpr Tag kGoneTag = 0x9e2f0004;
+inline constexpr Tag kSideStreamTag = 0x9e2f0005;
 inline constexpr HandlerId kDataHandler = 1;
 
 enum class Api : std::uint64_t { tag, am, rpc, stream, put, get, atomic };
@@ -24,6 +25,8 @@ enum class Test : std::uint32_t { lat, rate, bw };
 
 inline constexpr std::uint64_t kLargestSize = std::uint64_t{16} << 30U;
 inline constexpr std::uint64_t kLargestWindow = 16384;
+/// Several times a server CPU's share of its last cache.
+inline constexpr std::uint8_t kColdBits = 27;
 
 constexpr std::uint64_t default_window(Test test, Api api = Api::tag) {
   if (test == Test::lat) {
@@ -37,12 +40,17 @@ constexpr std::uint64_t default_window(Test test, Api api = Api::tag) {
 
 struct Plan {
   Test test = Test::lat;
-  std::uint32_t verify = 0;
+  std::uint16_t verify = 0;
+  /// If not 0, each message has another buffer, out of 2^this bytes.
+  std::uint8_t cold_bits = 0;
+  /// Whether a SideStream runs meanwhile.
+  std::uint8_t beside_stream = 0;
   std::uint64_t size = 0;
   /// Messages in flight.
   std::uint64_t window = 1;
   Api api = Api::tag;
 
+  [[nodiscard]] bool is_cold() const { return cold_bits != 0; }
   [[nodiscard]] bool uses_handler() const { return api == Api::am || api == Api::rpc; }
   [[nodiscard]] bool is_remote_access() const { return api >= Api::put; }
   /// Whether a round trip is a message and its echo, rather than one operation.
@@ -67,7 +75,8 @@ struct Plan {
 
   [[nodiscard]] bool is_valid() const {
     return test <= Test::bw && api <= Api::atomic && size <= kLargestSize && window >= 1 &&
-           window <= window_limit();
+           window <= window_limit() && cold_bits <= (verify != 0 ? 0 : kColdBits) &&
+           (beside_stream == 0 || test == Test::lat);
   }
 };
 

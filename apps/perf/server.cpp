@@ -62,7 +62,7 @@ void Server::handle_request(const Completion& completion) {
     (*found)->send_report();
     // Sends it now, even if it is not the first message since the last poll.
     worker_.poll();
-    bare_->serve();
+    bare_->serve((*found)->buffers());
   }
 }
 

@@ -21,6 +21,7 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
       peer_(client),
       plan_(plan),
       buffers_(plan, plan.size, places_for(plan)),
+      side_(plan),
       numbers_(places_for(plan)),
       callers_(plan.uses_handler() ? places_for(plan) : 1),
       at_start_(worker.counters()) {
@@ -35,6 +36,10 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
     for (std::size_t place = 0; place < places_for(plan); ++place) {
       reuse(place);
     }
+  }
+  for (std::size_t i = 0; i < side_.window(); ++i) {
+    ++outstanding_;
+    receive_side_stream();
   }
   std::ignore = worker_.set_peer_context(peer_, this);
   // A client ends its session by closing, which fails this receive and all the others.
@@ -71,6 +76,13 @@ void Session::reuse(std::size_t place) {
   }
 }
 
+void Session::receive_side_stream() {
+  if (const Status status = worker_.receive({peer_, kSideStreamTag, kExactTag, side_.buffer, id_});
+      status != Status::ok) {
+    note_end(status);
+  }
+}
+
 // If the client has gone, the next receive finds out.
 [[gnu::always_inline]] inline bool Session::answer(std::span<const std::byte> bytes, Caller& caller,
                                                    std::size_t place) {
@@ -96,6 +108,10 @@ void Session::reuse(std::size_t place) {
 }
 
 void Session::handle_other(const Completion& completion, std::size_t place) {
+  if (completion.tag == kSideStreamTag) [[unlikely]] {
+    receive_side_stream();
+    return;
+  }
   if (completion.kind == OperationKind::receive ||
       completion.kind == OperationKind::stream_receive) {
     const auto bytes = buffers_[place].first(completion.length);

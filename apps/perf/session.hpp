@@ -8,6 +8,7 @@
 
 #include "perf/buffers.hpp"
 #include "perf/plan.hpp"
+#include "perf/side_stream.hpp"
 
 namespace tern::perf {
 
@@ -36,7 +37,9 @@ class Session {
   };
 
   /// How many operations a session may have outstanding.
-  static std::size_t operations_for(const Plan& plan) { return places_for(plan) + 1; }
+  static std::size_t operations_for(const Plan& plan) {
+    return places_for(plan) + 1 + (plan.beside_stream != 0 ? SideStream::kWindow : 0);
+  }
 
   Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan);
   ~Session();
@@ -61,6 +64,7 @@ class Session {
   void send_report();
 
   [[nodiscard]] Peer peer() const { return peer_; }
+  [[nodiscard]] Buffers& buffers() { return buffers_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// What ended the connection, once something has.
   [[nodiscard]] Status ended_by() const { return ended_by_; }
@@ -87,6 +91,7 @@ class Session {
   /// Echoes or replies, if the test does. Returns whether the place stays in use for that.
   bool answer(std::span<const std::byte> bytes, Caller& caller, std::size_t place);
   void reuse(std::size_t place);
+  void receive_side_stream();
 
   Worker& worker_;
   Reposts& reposts_;
@@ -94,6 +99,7 @@ class Session {
   Peer peer_;
   Plan plan_;
   Buffers buffers_;
+  SideStream side_;
   /// Which message each place is to get, and who called with it.
   std::vector<std::uint64_t> numbers_;
   std::vector<Caller> callers_;
