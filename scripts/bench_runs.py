@@ -35,6 +35,8 @@ class Run:
     link: str = "memif"
     through: str = "C++"
     dedicated: bool = False
+    # A ring port pair, for one process; `link` is then only the baseline's.
+    on_rings: bool = False
     # tern-perf's, for the client alone and for both ends.
     options: str = ""
     shared: str = ""
@@ -111,11 +113,12 @@ def run_inline(run: Run) -> Figures:
 def run_dedicated(run: Run) -> list[float]:
     """One process: an app lcore for both applications, and an engine lcore for both ends."""
     with open_link(run.link) as link:
-        devices = [link.device(side, TERN_PAIR) for side in (SERVER, CLIENT)]
+        devices = [link.device(side, TERN_PAIR) for side in (SERVER, CLIENT) if not run.on_rings]
         lines = lines_of([str(BUILD / PROGRAMS[run.through]),
                           *link.eal(f"0@{CPUS[0]},1@{CPUS[1]}", devices), "--", *run.arguments(),
                           *shared_options(run, link), "--mode", "dedicated", "--json",
-                          "--serve-link", link.tern(SERVER), "--link", link.tern(CLIENT)])
+                          "--serve-link", "ring" if run.on_rings else link.tern(SERVER),
+                          "--link", link.tern(CLIENT)])
     field = {"lat": "half_rtt_p50_us", "rate": "mmsg_per_s", "bw": "gbit_per_s"}[run.test]
     return [json.loads(line)[field] for line in lines[-len(run.sizes):]]
 

@@ -135,6 +135,7 @@ parts = static_library(
   'proto/messaging/sender.cpp',
   'proto/messaging/sender_records.cpp',
   'proto/messaging/sequencer.cpp',
+  'proto/messaging/shallows.cpp',
   'proto/messaging/stash.cpp',
   'proto/messaging/stream_reader.cpp',
   'proto/messaging/tags.cpp',

@@ -11,6 +11,8 @@ namespace tern::perf {
 
 using apps::require;
 
+thread_local Flow::Scratch Flow::shared_scratch;
+
 Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan,
            bool registers)
     : plan_(plan),
@@ -123,8 +125,8 @@ bool Flow::step(bool wait) {
   const bool keeps_time = running_ && arrivals_;
   wait &= !keeps_time;
   const bool echo_was_due = echo_due_;
-  const std::size_t count = wait ? worker_.wait(completions_) : worker_.poll(completions_);
-  for (const Completion& completion : std::span(completions_).first(count)) {
+  const std::size_t count = wait ? worker_.wait(scratch_.completions) : worker_.poll(scratch_.completions);
+  for (const Completion& completion : std::span(scratch_.completions).first(count)) {
     handle(completion);
   }
   const bool progressed = count != 0 || echo_due_ != echo_was_due;
@@ -248,7 +250,7 @@ void Flow::fill_window() {
     }
   }
   while (!free_places_.empty()) {
-    const auto burst = std::span(sends_).first(std::min(free_places_.size(), kBurst));
+    const auto burst = std::span(scratch_.sends).first(std::min(free_places_.size(), kBurst));
     for (Send& message : burst) {
       message.to = server_;
       message.tag = kDataTag;

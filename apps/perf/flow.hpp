@@ -98,8 +98,13 @@ class Flow {
   Histogram* round_trips_ = nullptr;
   std::uint64_t sent_ = 0;
   std::uint64_t corrupt_answers_ = 0;
-  std::array<Completion, kBurst> completions_;
-  std::array<Send, kBurst> sends_;
+  // One thread's flows share these, so that a crowd of them stays in the cache.
+  struct Scratch {
+    std::array<Completion, kBurst> completions;
+    std::array<Send, kBurst> sends;
+  };
+  static thread_local Scratch shared_scratch;
+  Scratch& scratch_ = shared_scratch;
 };
 
 }  // namespace tern::perf

@@ -49,7 +49,7 @@ class PerfTool {
     add_common_options(command);
     command
         .add_option("--serve-link", serve_link_,
-                    "In place of --peer: run the server in this process, on this link")
+                    "In place of --peer: run the server in this process, on this link. With `ring`, the two ends are on a ring port pair")
         ->excludes("--peer")
         ->excludes("--bare");
     options_.add_to(command, test);
@@ -103,15 +103,21 @@ class PerfTool {
     apps::Watch watch;
     tool_.start_eal();
     std::optional<BareLink> bare;
+    std::optional<RingPortPair> ports;
     std::optional<Context> server;
+    Config own = tool_.config();
     if (!peer) {
-      Config config = tool_.config();
+      Config config = own;
       config.link = serve_link_;
+      if (serve_link_ == "ring") {
+        config.link = ports.emplace().link(0);
+        own.link = ports->link(1);
+      }
       ++config.faults.seed;
       server.emplace(config);
     }
-    Context context(tool_.config());
-    Printer printer(context.mode(), tool_.config().link,
+    Context context(own);
+    Printer printer(context.mode(), own.link,
                     json_               ? Printer::Form::json
                     : trials.size() > 1 ? Printer::Form::table
                                         : Printer::Form::text);

@@ -23,13 +23,14 @@ void Server::post_request_receive() {
 }
 
 bool Server::handle(std::size_t count) {
-  for (const Completion& completion : std::span(completions_).first(count)) {
-    if (completion.user == kRequestUser) [[unlikely]] {
-      handle_request(completion);
+  for (auto left = std::span(completions_).first(count); !left.empty();) {
+    if (left.front().user == kRequestUser) [[unlikely]] {
+      handle_request(left.front());
+      left = left.subspan(1);
       continue;
     }
-    std::unique_ptr<Session>& session = sessions_[completion.user >> Session::kPlaceBits];
-    session->handle(completion);
+    std::unique_ptr<Session>& session = sessions_[left.front().user >> Session::kPlaceBits];
+    left = left.subspan(session->handle(left));
     if (session->is_over()) [[unlikely]] {
       end(session);
     }
@@ -99,7 +100,7 @@ void Server::flush_reposts() {
     left = left.subspan(posted.count);
     if (!left.empty()) {
       std::unique_ptr<Session>& session = sessions_[left.front().user >> Session::kPlaceBits];
-      session->handle(Completion{.status = posted.status});
+      session->note_end(posted.status);
       if (session->is_over()) {
         end(session);
       }

@@ -62,7 +62,8 @@ void Session::note_end(Status status) {
 
 void Session::reuse(std::size_t place) {
   if (plan_.api == Api::tag) {
-    post_tagged(place);
+    numbers_[place] = next_number_++;
+    post_tagged(*reposts_.add(1), place);
   } else if (plan_.uses_handler()) {
     free_places_.push_back(place);
   } else {
@@ -107,7 +108,32 @@ void Session::receive_side_stream() {
                                           : worker_.stream_send(peer_, bytes, options));
 }
 
-void Session::handle_other(const Completion& completion, std::size_t place) {
+std::size_t Session::handle(std::span<const Completion> completions) {
+  const Completion& first = completions.front();
+  if (first.status != Status::ok) [[unlikely]] {
+    note_end(first.status);
+  } else if (plan_.api == Api::tag && plan_.test != Test::lat && plan_.verify == 0) {
+    return count_and_repost(completions);
+  } else {
+    handle_one(first, first.user & UINT32_MAX);
+  }
+  return 1;
+}
+
+std::size_t Session::count_and_repost(std::span<const Completion> completions) {
+  const auto is_ours = [id = id_](const Completion& completion) {
+    return completion.status == Status::ok && (completion.user ^ id) <= UINT32_MAX;
+  };
+  completions = {completions.begin(), std::ranges::find_if_not(completions, is_ours)};
+  Receive* receive = reposts_.add(completions.size());
+  for (const Completion& completion : completions) {
+    post_tagged(*receive++, completion.user & UINT32_MAX);
+  }
+  count_deliveries(completions.size());
+  return completions.size();
+}
+
+void Session::handle_one(const Completion& completion, std::size_t place) {
   if (completion.tag == kSideStreamTag) [[unlikely]] {
     receive_side_stream();
     return;
@@ -134,7 +160,7 @@ void Session::handle(Arrival& arrival) {
   numbers_[place] = next_number_++;
   bool in_use = false;
   if (arrival.claim == kNoClaim) {
-    std::ranges::copy(arrival.data, buffer.begin());
+    std::copy_n(arrival.data.data(), arrival.data.size(), buffer.data());
     in_use = answer(buffer, arrival.caller, place);
     count_delivery(buffer, place);
   } else {

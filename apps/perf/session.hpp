@@ -21,11 +21,9 @@ class Session {
   /// Collects plain receives, to be posted in bursts.
   class Reposts {
    public:
-    void add(Peer from, std::span<std::byte> buffer, std::uint64_t user) {
-      Receive& receive = receives_[count_++];
-      receive.from = from;
-      receive.buffer = buffer;
-      receive.user = user;
+    /// The caller fills in all but the tag.
+    [[nodiscard]] Receive* add(std::size_t count) {
+      return &receives_[std::exchange(count_, count_ + count)];
     }
     [[nodiscard]] std::span<const Receive> take() {
       return std::span(receives_).first(std::exchange(count_, 0));
@@ -46,18 +44,11 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  void handle(const Completion& completion) {
-    const std::size_t place = completion.user & UINT32_MAX;
-    if (completion.status != Status::ok) [[unlikely]] {
-      note_end(completion.status);
-    } else if (plan_.api == Api::tag && plan_.test != Test::lat) [[likely]] {
-      count_delivery(buffers_[place].first(completion.length), place);
-      post_tagged(place);
-    } else {
-      handle_other(completion, place);
-    }
-  }
+  /// Handles the first, which is this session's, and may go on with others. Returns how many.
+  std::size_t handle(std::span<const Completion> completions);
   void handle(Arrival& arrival);
+  /// One of its operations has failed, or was refused.
+  void note_end(Status status);
 
   /// Reports once `sent` messages have been delivered.
   void settle(std::uint64_t sent);
@@ -74,20 +65,24 @@ class Session {
  private:
   static std::size_t places_for(const Plan& plan);
 
-  void note_end(Status status);
-  void handle_other(const Completion& completion, std::size_t place);
+  void handle_one(const Completion& completion, std::size_t place);
   void count_delivery(std::span<const std::byte> bytes, std::size_t place) {
     if (plan_.verify != 0) [[unlikely]] {
       report_.corrupt += bytes.size() == plan_.size && has_pattern(bytes, numbers_[place]) ? 0 : 1;
     }
-    if (++report_.delivered == report_at_) [[unlikely]] {
+    count_deliveries(1);
+  }
+  void count_deliveries(std::uint64_t count) {
+    if ((report_.delivered += count) == report_at_) [[unlikely]] {
       send_report();
     }
   }
-  void post_tagged(std::size_t place) {
-    numbers_[place] = next_number_++;
-    reposts_.add(peer_, buffers_[place], id_ | place);
+  void post_tagged(Receive& receive, std::size_t place) {
+    receive.from = peer_;
+    receive.buffer = buffers_[place];
+    receive.user = id_ | place;
   }
+  std::size_t count_and_repost(std::span<const Completion> completions);
   /// Echoes or replies, if the test does. Returns whether the place stays in use for that.
   bool answer(std::span<const std::byte> bytes, Caller& caller, std::size_t place);
   void reuse(std::size_t place);

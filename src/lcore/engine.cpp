@@ -135,7 +135,8 @@ messaging::Endpoint& Engine::add_endpoint(transport::Options options, transport:
     auto endpoint = std::make_unique<messaging::Endpoint>(options, scheduler_, random, allowance_);
     scheduler_.reserve(std::bit_ceil(most_timers_ + timers_for(options)));
     most_timers_ += timers_for(options);
-    return *(endpoints_[options.port] = std::move(endpoint));
+    by_port_[options.port] = (endpoints_[options.port] = std::move(endpoint)).get();
+    return *by_port_[options.port];
   } catch (...) {
     unbind(options.port, rails());
     throw;
@@ -147,7 +148,7 @@ void Engine::remove_endpoint(const messaging::Endpoint& endpoint) {
   transmit();
   const std::uint16_t port = endpoint.options().port;
   most_timers_ -= timers_for(endpoint.options());
-  recent_ = nullptr;
+  by_port_[port] = nullptr;
   endpoints_.erase(port);
   unbind(port, rails());
 }
@@ -192,7 +193,7 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   rail.frames_in += datagrams.size();
   scheduler_.set_absence(rail.absence.note_burst(scheduler_.now()));
   for (const Incoming& datagram : datagrams) {
-    if (messaging::Endpoint* endpoint = endpoint_at(datagram.to_port)) [[likely]] {
+    if (messaging::Endpoint* endpoint = by_port_[datagram.to_port]) [[likely]] {
       endpoint->handle(datagram);
     } else {
       ++rail.counters.link_dropped_no_worker;
@@ -243,14 +244,6 @@ void Engine::recall_attachments() {
     rail(index).queue->push_out(scheduler_.now());
     attachments_.collect();
   }
-}
-
-messaging::Endpoint* Engine::endpoint_at(std::uint16_t port) {
-  if (recent_ == nullptr || recent_->options().port != port) [[unlikely]] {
-    const auto found = endpoints_.find(port);
-    recent_ = found != endpoints_.end() ? found->second.get() : nullptr;
-  }
-  return recent_;
 }
 
 }  // namespace tern::lcore

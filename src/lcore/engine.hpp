@@ -130,7 +130,6 @@ class Engine {
   bool receive_on(Rail& rail, unsigned tries);
   bool receive_on_all();
   void push_links();
-  messaging::Endpoint* endpoint_at(std::uint16_t port);
 
   unsigned quick_polls_;
   const Clock* clock_ = nullptr;
@@ -139,8 +138,7 @@ class Engine {
   mem::Attachments attachments_;
   transport::Scheduler scheduler_;
   messaging::MbufAllowance allowance_;
-  /// The endpoint that the latest frame was for.
-  messaging::Endpoint* recent_ = nullptr;
+  mem::ZeroedArray<messaging::Endpoint*> by_port_{std::size_t{UINT16_MAX} + 1};
   std::size_t most_timers_ = 0;
   Time next_push_{};
   LinkTraits traits_;

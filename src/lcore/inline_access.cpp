@@ -31,10 +31,7 @@ std::size_t take(mem::FlatQueue<Completion>& queue, std::span<Completion> out) {
 
 }  // namespace
 
-bool InlineAccess::transmit_if_ready() {
-  if (!engine_.scheduler().has_ready()) {
-    return false;
-  }
+[[gnu::noinline, gnu::flatten]] bool InlineAccess::transmit() {
   engine_.set_time(station_.now());
   return engine_.transmit();
 }
@@ -73,7 +70,7 @@ auto InlineAccess::post_sends(bool lone, Post post) {
   return post_sends(burst.size() == 1, [&] { return endpoint_.inject(burst); });
 }
 
-void InlineAccess::receive(std::span<const Receive> burst) {
+[[gnu::flatten]] void InlineAccess::receive(std::span<const Receive> burst) {
   const Baton::Run run(station_.baton());
   endpoint_.receive(burst);
   transmit_if_ready();
@@ -89,6 +86,19 @@ void InlineAccess::receive(std::span<const Receive> burst) {
     return start_control(command, immediate);
   }
   return post_sends(true, [&] { return endpoint_.start(command, immediate); });
+}
+
+bool InlineAccess::pack_behind(const messaging::Command& command) {
+  if (!sent_since_poll_ || command.timeout != Duration::max()) [[unlikely]] {
+    return false;
+  }
+  const Baton::Run run(station_.baton());
+  transport::Connection* connection = endpoint_.pack_at_once(command);
+  if (connection != nullptr) [[likely]] {
+    connection->schedule_behind();
+    transmit_if_ready();
+  }
+  return connection != nullptr;
 }
 
 [[gnu::noinline]] Access::Start InlineAccess::start_control(const messaging::Command& command,

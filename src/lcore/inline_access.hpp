@@ -16,6 +16,9 @@ class InlineAccess final : public Access {
   std::size_t inject(std::span<const Send> burst) override;
   void receive(std::span<const Receive> burst) override;
   Start start(const messaging::Command& command, Completion* immediate) override;
+  /// start(), for a short message that follows another since the last poll; or false, and nothing.
+  /// Being no virtual call, this is compiled for each kind of operation.
+  bool pack_behind(const messaging::Command& command);
   void act(const messaging::Action& action) override;
   void take_back(std::size_t arrivals, std::span<void* const> holds) override;
   Polled poll(std::span<Completion> out, std::span<messaging::Notice> notices,
@@ -29,7 +32,8 @@ class InlineAccess final : public Access {
   template <class Post>
   auto post_sends(bool lone, Post post);
   Start start_control(const messaging::Command& command, Completion* immediate);
-  bool transmit_if_ready();
+  bool transmit_if_ready() { return engine_.scheduler().has_ready() && transmit(); }
+  bool transmit();
 
   Station& station_;
   Engine& engine_;

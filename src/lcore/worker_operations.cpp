@@ -56,7 +56,7 @@ using Kind = OperationKind;
 [[gnu::always_inline]] inline void start_copied(WorkerState& state, Command& command,
                                                 const Options& options, Started& started) {
   command.copied = true;
-  if (state.access.start(command, nullptr) == lcore::Access::Start::no_room) [[unlikely]] {
+  if (state.start(command, nullptr) == lcore::Access::Start::no_room) [[unlikely]] {
     started.status = Status::try_again;
     return;
   }
@@ -87,7 +87,7 @@ using Kind = OperationKind;
   // Something that has to reach a peer can end at once only by failing, which can wait for a poll.
   const bool may_end_now = !options.never_immediate && !messaging::is_outbound(command.kind);
   Completion* immediate = may_end_now ? &started.immediate.emplace() : nullptr;
-  if (state.access.start(command, immediate) == lcore::Access::Start::running || !may_end_now) {
+  if (state.start(command, immediate) == lcore::Access::Start::running || !may_end_now) {
     --state.room;
     started.immediate.reset();
     return;
@@ -168,7 +168,7 @@ Status cancel_by(WorkerState& state, Request& request, Action::Kind how) {
 
 }  // namespace
 
-Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
+[[gnu::flatten]] Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
   return start(*state_, {.kind = Kind::send, .peer = to, .subject = tag, .source = &data}, options);
 }
 
@@ -196,7 +196,7 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
   return redeem(*state_, claim, nullptr, options);
 }
 
-Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> header,
+[[gnu::flatten]] Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> header,
                             const Source& data, const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::active_message,
@@ -208,7 +208,7 @@ Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> he
                options, check_active(id, header));
 }
 
-Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, const Source& data,
+[[gnu::flatten]] Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, const Source& data,
                      const Target& reply, const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::call,
@@ -220,7 +220,7 @@ Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, c
                options, check_active(id, header));
 }
 
-Started Worker::reply(Caller& caller, const Source& data, const Options& options) noexcept {
+[[gnu::flatten]] Started Worker::reply(Caller& caller, const Source& data, const Options& options) noexcept {
   Started started = start(*state_,
                           {.kind = Kind::reply,
                            .peer = caller.peer,
@@ -257,7 +257,7 @@ Started Worker::stream_borrow(Peer from, const Options& options) noexcept {
   return start(*state_, {.kind = Kind::stream_borrow, .peer = from, .detail = 1}, options);
 }
 
-Started Worker::put(const Remote& to, const Source& data, const Options& options) noexcept {
+[[gnu::flatten]] Started Worker::put(const Remote& to, const Source& data, const Options& options) noexcept {
   return start(*state_, remote_access(Kind::put, to, {}, &data), options);
 }
 
@@ -268,11 +268,11 @@ Started Worker::put_notify(const Remote& to, const Source& data, Notification no
                check_active(notification.handler, {}));
 }
 
-Started Worker::get(const Remote& from, const Target& buffer, const Options& options) noexcept {
+[[gnu::flatten]] Started Worker::get(const Remote& from, const Target& buffer, const Options& options) noexcept {
   return start(*state_, remote_access(Kind::get, from, {}, nullptr, &buffer), options);
 }
 
-Started Worker::atomic(const Remote& at, const Atomic& atomic, const Options& options) noexcept {
+[[gnu::flatten]] Started Worker::atomic(const Remote& at, const Atomic& atomic, const Options& options) noexcept {
   const wire::AtomicHeader header{atomic.operand, atomic.expected,
                                   static_cast<std::uint8_t>(atomic.op), atomic.bytes,
                                   static_cast<std::uint8_t>(atomic.fetch ? 1 : 0)};

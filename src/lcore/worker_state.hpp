@@ -12,6 +12,7 @@
 
 #include "lcore/dispatcher.hpp"
 #include "lcore/idler.hpp"
+#include "lcore/inline_access.hpp"
 #include "lcore/requests.hpp"
 #include "lcore/site.hpp"
 
@@ -48,6 +49,15 @@ class WorkerState {
            messaging::measure(layout, receiving).has_value();
   }
 
+  [[gnu::always_inline]] Access::Start start(const messaging::Command& command,
+                                             Completion* immediate) {
+    if (messaging::is_outbound(command.kind) && direct != nullptr && direct->pack_behind(command)) [[likely]] {
+      return Access::Start::running;
+    }
+    // A copy, so that the command above can live in registers.
+    return access.start(messaging::Command(command), immediate);
+  }
+
   Access::Polled poll(std::span<Completion> out, bool waiting);
   /// Polls until `done(polled)` holds, and returns the last poll, or until `timeout` has passed.
   template <class Done>
@@ -64,6 +74,8 @@ class WorkerState {
   Site::Seat seat;
   std::unique_ptr<Access> tracer;
   Access& access;
+  /// The same, if it is one.
+  InlineAccess* direct = dynamic_cast<InlineAccess*>(&access);
   const transport::PeerTable& peers;
   /// How many more operations may be outstanding.
   std::size_t room;

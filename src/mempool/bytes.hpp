@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -48,6 +49,25 @@ template <class T>
   }
 }
 
+/// A memset of this size may become a slow string instruction.
+template <class T>
+[[gnu::always_inline]] inline void clear(T& whole_words) {
+  store_words(reinterpret_cast<std::byte*>(&whole_words), std::array<std::uint64_t, sizeof(T) / 8>{});
+}
+
+/// Above this, memcpy may take a string instruction, which is slow on AMD's CPUs unless both ends
+/// are aligned alike.
+inline constexpr std::size_t kLongestCopy = 2048;
+
+[[gnu::noinline]] inline void copy_in_stretches(std::byte* to, Bytes from) {
+  for (std::size_t at = 0; at < from.size(); at += kLongestCopy) {
+    // The barrier keeps the compiler from knowing the bound, and copying inline.
+    std::size_t size = std::min(kLongestCopy, from.size() - at);
+    asm("" : "+r"(size));
+    std::memcpy(to + at, &from[at], size);
+  }
+}
+
 template <class T>
 Bytes bytes_of(const T& value) {
   return std::as_bytes(std::span(&value, 1));
@@ -68,8 +88,15 @@ Bytes bytes_of(const T& value) {
   } else if (size - (kStep / 2) <= kStep / 2) {
     copy_both_ends(std::integral_constant<std::size_t, kStep / 2>{});
   } else if (size != 0) {
-    std::memcpy(to, from.data(), size);
+    copy_in_stretches(to, from);
   }
+}
+
+/// std::copy goes field by field if a type has default values.
+template <class T>
+void copy_values(T* to, std::span<const T> from) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  copy(reinterpret_cast<std::byte*>(to), std::as_bytes(from));
 }
 
 }  // namespace tern::mem

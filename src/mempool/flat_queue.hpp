@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "mempool/bytes.hpp"
 #include "mempool/region.hpp"
 
 namespace tern::mem {
@@ -17,6 +18,9 @@ class FlatQueue {
 
   /// The caller fills it in, and keeps within the capacity.
   T& push() { return *end_++; }
+  /// The same for several: write them from end(), and then say where they end.
+  [[nodiscard]] T* end() const { return end_; }
+  void set_end(T* end) { end_ = end; }
 
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end_ - first_); }
   [[nodiscard]] std::span<const T> first(std::size_t most) const {
@@ -36,7 +40,7 @@ class FlatQueue {
   std::size_t take(std::span<T> out) {
     const std::span<const T> some = first(out.size());
     if (!some.empty()) {
-      std::ranges::copy(some, out.begin());
+      copy_values(out.data(), some);
       remove_first(some.size());
     }
     return some.size();

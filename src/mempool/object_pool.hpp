@@ -67,7 +67,7 @@ class BlockPool {
   std::size_t touched_ = 0;
 };
 
-/// A BlockPool of one type. Objects still out when the pool goes are simply forgotten.
+/// A BlockPool of one type, or of smaller ones in its place. Objects still out when the pool goes are simply forgotten.
 template <class T>
 class ObjectPool {
   static_assert(std::is_trivially_destructible_v<T>);
@@ -76,12 +76,13 @@ class ObjectPool {
   explicit ObjectPool(std::size_t capacity) : blocks_(sizeof(T), capacity) {}
 
   /// The caller knows that the pool is not empty.
-  template <class... Args>
-  [[nodiscard]] T* make(Args&&... args) {
-    return new (blocks_.take()) T(std::forward<Args>(args)...);
+  template <class Made = T, class... Args>
+  [[nodiscard]] Made* make(Args&&... args) {
+    static_assert(sizeof(Made) <= sizeof(T) && std::is_trivially_destructible_v<Made>);
+    return new (blocks_.take()) Made(std::forward<Args>(args)...);
   }
 
-  void free(T* object) { blocks_.give(object); }
+  void free(void* object) { blocks_.give(object); }
 
   [[nodiscard]] std::uint32_t index_of(const T* object) const {
     return static_cast<std::uint32_t>(

@@ -1,18 +1,21 @@
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 
 #include <tern/address.hpp>
 
+#include "mempool/bytes.hpp"
+
 namespace tern {
 
 /// How many of their 128 leading bits two IP addresses have in common.
 inline int common_prefix(const Address& a, const Address& b) {
-  const auto [in_a, in_b] = std::ranges::mismatch(a.ip, b.ip);
-  return (8 * static_cast<int>(in_a - a.ip.begin())) +
-         (in_a != a.ip.end() ? std::countl_zero(static_cast<std::uint8_t>(*in_a ^ *in_b)) : 0);
+  const auto differing = [&](std::size_t at) {
+    return __builtin_bswap64(mem::load<std::uint64_t>(&mem::bytes_of(a.ip)[at]) ^
+                             mem::load<std::uint64_t>(&mem::bytes_of(b.ip)[at]));
+  };
+  return differing(0) != 0 ? std::countl_zero(differing(0)) : 64 + std::countl_zero(differing(8));
 }
 
 }  // namespace tern

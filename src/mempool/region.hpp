@@ -15,6 +15,7 @@ class Region {
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
 
+  /// It starts on a cache line.
   [[nodiscard]] std::byte* data() const { return data_; }
 
  private:

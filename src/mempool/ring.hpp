@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "mempool/bytes.hpp"
 #include "mempool/mbuf.hpp"
 
 namespace tern::mem {
@@ -55,7 +56,7 @@ class Ring {
         ring_.get(), kValueBytes, static_cast<unsigned>(values.size()), &slots, nullptr);
     if (count != 0) {
       for_each_run(slots, count, [&](std::span<T> run, std::size_t at) {
-        std::ranges::copy(values.subspan(at, run.size()), run.begin());
+        copy_values(run.data(), values.subspan(at, run.size()));
       });
       rte_ring_enqueue_zc_elem_finish(ring_.get(), count);
     }
@@ -93,7 +94,7 @@ class Ring {
         ring_.get(), kValueBytes, static_cast<unsigned>(out.size()), &slots, nullptr);
     if (count != 0) {
       for_each_run(slots, count,
-                   [&](std::span<T> run, std::size_t at) { std::ranges::copy(run, &out[at]); });
+                   [&](std::span<T> run, std::size_t at) { copy_values<T>(&out[at], run); });
       rte_ring_dequeue_zc_elem_finish(ring_.get(), count);
     }
     return count;

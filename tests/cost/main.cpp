@@ -30,8 +30,8 @@ class Bench {
   explicit Bench(const Trial& trial) {
     for (std::size_t i = 0; i < trial.peers; ++i) {
       flows_.emplace_back(client_, 0, server_.worker().address(), trial.plan, false);
+      settle();
     }
-    settle();
   }
   ~Bench() {
     for (Flow& flow : flows_) {

@@ -44,7 +44,7 @@ class FarPort {
   [[nodiscard]] Buffer udp(const link::Interface& from, const Address& to,
                            std::size_t payload) const {
     mem::Mbuf packet = to_mbuf(pattern(payload, payload));
-    link::HeaderTemplate(from, {}, {to, 5000}).prepend_to(packet);
+    link::HeaderTemplate(from, {}, to.ip).prepend_to(packet, {to, 5000});
     return {packet.bytes().begin(), packet.bytes().end()};
   }
 

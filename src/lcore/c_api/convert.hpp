@@ -41,6 +41,7 @@ static_assert(TERN_PEER_EVENT_RESTARTED == static_cast<int>(PeerEvent::Kind::res
 static_assert(TERN_MAX_INJECT == kMaxInject && TERN_MAX_HEADER == kMaxHeader);
 static_assert(sizeof(tern_completion) == sizeof(Completion) &&
               offsetof(tern_completion, status) == offsetof(Completion, status));
+static_assert(sizeof(tern_layout) == sizeof(Source) && sizeof(tern_caller) == sizeof(Caller));
 static_assert(sizeof(tern_request) == sizeof(Request) && alignof(tern_request) == alignof(Request));
 
 inline tern_status to_c(Status status) {
@@ -52,12 +53,19 @@ inline tern_completion to_c(const Completion& completion) {
 }
 
 inline tern_started to_c(const Started& started) {
-  return {to_c(started.status), started.immediate.has_value(),
-          to_c(started.immediate.value_or(Completion{}))};
+  tern_started in_c{to_c(started.status), started.immediate.has_value(), {}};
+  if (started.immediate) {
+    in_c.completion = to_c(*started.immediate);
+  }
+  return in_c;
 }
 
-inline Layout from_c(const tern_layout& layout) {
-  return std::bit_cast<Layout>(layout);
+inline const Source& as_source(const tern_layout& layout) {
+  return reinterpret_cast<const Source&>(layout);
+}
+
+inline const Target& as_target(const tern_layout& layout) {
+  return reinterpret_cast<const Target&>(layout);
 }
 
 inline Request* from_c(tern_request* request) {

@@ -1,8 +1,9 @@
 // The C calls of the data path.
-#include <algorithm>
+#include <cstring>
 #include <new>
 
 #include "lcore/c_api/convert.hpp"
+#include "mempool/bytes.hpp"
 
 using namespace tern;
 using namespace tern::c_api;
@@ -13,38 +14,14 @@ std::span<const std::byte> bytes(const void* start, std::size_t size) {
   return {static_cast<const std::byte*>(start), size};
 }
 
-void convert(const tern_plain_send& from, Send& to) {
-  to.to = Peer{from.to};
-  to.tag = from.tag;
-  to.data = bytes(from.data, from.size);
-  to.user = from.user;
-}
-
-void convert(const tern_plain_receive& from, Receive& to) {
-  to.from = Peer{from.match.from};
-  to.tag = from.match.tag;
-  to.mask = from.match.mask;
-  to.buffer = {static_cast<std::byte*>(from.buffer), from.size};
-  to.user = from.user;
-}
-
-// std::span has no promised layout, so bursts are converted, some at a time.
-template <class Operation, class From>
-tern_posted post(tern_worker* worker, const From* burst, std::size_t count,
+// Every standard library lays a span out as its start and its size.
+template <class Operation, class InC>
+tern_posted post(tern_worker* worker, const InC* burst, std::size_t count,
                  Posted (Worker::*method)(std::span<const Operation>) noexcept) {
-  constexpr std::size_t kAtOnce = 128;
-  alignas(Operation) std::array<std::byte, kAtOnce * sizeof(Operation)> space;
-  auto* converted = reinterpret_cast<Operation*>(space.data());
-  tern_posted total{0, TERN_OK};
-  while (total.count < count && total.status == TERN_OK) {
-    const std::size_t some = std::min(kAtOnce, count - total.count);
-    for (std::size_t i = 0; i < some; ++i) {
-      convert(burst[total.count + i], converted[i]);
-    }
-    const Posted posted = (worker->worker.*method)({converted, some});
-    total = {total.count + posted.count, to_c(posted.status)};
-  }
-  return total;
+  static_assert(sizeof(InC) == sizeof(Operation) && offsetof(InC, user) == offsetof(Operation, user));
+  const Posted posted =
+      (worker->worker.*method)({reinterpret_cast<const Operation*>(burst), count});
+  return {posted.count, to_c(posted.status)};
 }
 
 }  // namespace
@@ -88,7 +65,13 @@ tern_status tern_wait_request(tern_worker* worker, tern_request* request, int64_
 }
 
 tern_layout tern_bytes(const void* start, uint64_t size) {
-  return std::bit_cast<tern_layout>(Layout::contiguous(start, size));
+  // The caller copies it on at once, 16 bytes at a time.
+  tern_layout layout;
+  auto* words = reinterpret_cast<std::byte*>(&layout);
+  mem::store_pair(words, reinterpret_cast<std::uintptr_t>(start), size);
+  std::memset(words + offsetof(tern_layout, block_bytes), 0,
+              sizeof layout - offsetof(tern_layout, block_bytes));
+  return layout;
 }
 
 tern_layout tern_vectors(const iovec* list, size_t count) {
@@ -122,12 +105,12 @@ tern_posted tern_receive_burst(tern_worker* worker, const tern_plain_receive* bu
 
 tern_started tern_send(tern_worker* worker, tern_peer to, uint64_t tag, tern_layout data,
                        const tern_options* options) {
-  return to_c(worker->worker.send(Peer{to}, tag, from_c(data), from_c(options)));
+  return to_c(worker->worker.send(Peer{to}, tag, as_source(data), from_c(options)));
 }
 
 tern_started tern_receive(tern_worker* worker, tern_match match, tern_layout buffer,
                           const tern_options* options) {
-  return to_c(worker->worker.receive(from_c(match), from_c(buffer), from_c(options)));
+  return to_c(worker->worker.receive(from_c(match), as_target(buffer), from_c(options)));
 }
 
 tern_started tern_probe(tern_worker* worker, tern_match match, const tern_options* options) {
@@ -140,7 +123,7 @@ tern_started tern_claim(tern_worker* worker, tern_match match, const tern_option
 
 tern_started tern_receive_claimed(tern_worker* worker, uint64_t claim, tern_layout buffer,
                                   const tern_options* options) {
-  return to_c(worker->worker.receive_claimed(Claim{claim}, from_c(buffer), from_c(options)));
+  return to_c(worker->worker.receive_claimed(Claim{claim}, as_target(buffer), from_c(options)));
 }
 
 tern_started tern_discard(tern_worker* worker, uint64_t claim, const tern_options* options) {
@@ -153,25 +136,22 @@ tern_status tern_set_peer_context(tern_worker* worker, tern_peer peer, void* con
 
 tern_started tern_send_active(tern_worker* worker, tern_peer to, uint32_t id, const void* header,
                               size_t header_size, tern_layout data, const tern_options* options) {
-  return to_c(worker->worker.send_active(Peer{to}, id, bytes(header, header_size), from_c(data),
+  return to_c(worker->worker.send_active(Peer{to}, id, bytes(header, header_size), as_source(data),
                                          from_c(options)));
 }
 
 tern_started tern_call(tern_worker* worker, tern_peer to, uint32_t id, const void* header,
                        size_t header_size, tern_layout data, tern_layout reply,
                        const tern_options* options) {
-  return to_c(worker->worker.call(Peer{to}, id, bytes(header, header_size), from_c(data),
-                                  from_c(reply), from_c(options)));
+  return to_c(worker->worker.call(Peer{to}, id, bytes(header, header_size), as_source(data),
+                                  as_target(reply), from_c(options)));
 }
 
 tern_started tern_reply(tern_worker* worker, tern_caller* caller, tern_layout data,
                         const tern_options* options) {
-  Caller converted = caller != nullptr ? std::bit_cast<Caller>(*caller) : Caller{};
-  const Started started = worker->worker.reply(converted, from_c(data), from_c(options));
-  if (caller != nullptr) {
-    caller->ticket = converted.ticket;
-  }
-  return to_c(started);
+  Caller nobody;
+  return to_c(worker->worker.reply(caller != nullptr ? *reinterpret_cast<Caller*>(caller) : nobody,
+                                   as_source(data), from_c(options)));
 }
 
 uint64_t tern_keep(tern_worker* worker) {
@@ -185,7 +165,7 @@ tern_status tern_release_loan(tern_worker* worker, uint64_t loan) {
 
 tern_started tern_stream_send(tern_worker* worker, tern_peer to, tern_layout data,
                               const tern_options* options) {
-  return to_c(worker->worker.stream_send(Peer{to}, from_c(data), from_c(options)));
+  return to_c(worker->worker.stream_send(Peer{to}, as_source(data), from_c(options)));
 }
 
 tern_started tern_stream_close(tern_worker* worker, tern_peer to, const tern_options* options) {
@@ -195,7 +175,7 @@ tern_started tern_stream_close(tern_worker* worker, tern_peer to, const tern_opt
 tern_started tern_stream_receive(tern_worker* worker, tern_peer from, tern_layout buffer,
                                  bool wait_for_all, uint32_t element_bytes,
                                  const tern_options* options) {
-  return to_c(worker->worker.stream_receive(Peer{from}, from_c(buffer),
+  return to_c(worker->worker.stream_receive(Peer{from}, as_target(buffer),
                                             {wait_for_all, element_bytes}, from_c(options)));
 }
 
@@ -213,18 +193,18 @@ tern_status tern_deregister_region(tern_worker* worker, uint64_t key) {
 
 tern_started tern_put(tern_worker* worker, tern_remote to, tern_layout data,
                       const tern_options* options) {
-  return to_c(worker->worker.put(from_c(to), from_c(data), from_c(options)));
+  return to_c(worker->worker.put(from_c(to), as_source(data), from_c(options)));
 }
 
 tern_started tern_put_notify(tern_worker* worker, tern_remote to, tern_layout data,
                              uint32_t handler, uint64_t value, const tern_options* options) {
   return to_c(
-      worker->worker.put_notify(from_c(to), from_c(data), {handler, value}, from_c(options)));
+      worker->worker.put_notify(from_c(to), as_source(data), {handler, value}, from_c(options)));
 }
 
 tern_started tern_get(tern_worker* worker, tern_remote from, tern_layout buffer,
                       const tern_options* options) {
-  return to_c(worker->worker.get(from_c(from), from_c(buffer), from_c(options)));
+  return to_c(worker->worker.get(from_c(from), as_target(buffer), from_c(options)));
 }
 
 tern_started tern_atomic(tern_worker* worker, tern_remote at, tern_atomic_spec atomic,

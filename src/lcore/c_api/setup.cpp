@@ -224,14 +224,14 @@ tern_status tern_register_region(tern_worker* worker, tern_layout memory, unsign
   return guarded([&] {
     uint64_t& result = require(key, "key");
     result =
-        static_cast<uint64_t>(worker->worker.register_region(from_c(memory), rights_in(rights)));
+        static_cast<uint64_t>(worker->worker.register_region(as_target(memory), rights_in(rights)));
   });
 }
 
 tern_status tern_register_region_as(tern_worker* worker, tern_layout memory, unsigned rights,
                                     uint64_t key) {
   return guarded(
-      [&] { worker->worker.register_region(from_c(memory), rights_in(rights), Key{key}); });
+      [&] { worker->worker.register_region(as_target(memory), rights_in(rights), Key{key}); });
 }
 
 tern_completion tern_close(tern_worker* worker, bool force) {

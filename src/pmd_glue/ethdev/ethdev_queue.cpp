@@ -259,7 +259,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for discovery and ping.
   for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    const bool is_routed = outgoing.route == route_ && now < route_valid_until_;
+    const bool is_routed = outgoing.route.to.ip == routed_to_ && !outgoing.route.to_stranger && now < route_valid_until_;
     if (!is_routed && outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip)
         [[unlikely]] {
       send_back(outgoing);
@@ -275,7 +275,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
 }
 
 [[gnu::always_inline]] inline void EthdevQueue::send(Outgoing& outgoing) {
-  headers_.prepend_to(outgoing.frame);
+  headers_.prepend_to(outgoing.frame, outgoing.route);
   if (route_is_irregular_) {
     send_irregular(outgoing);
   } else {
@@ -300,7 +300,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
     outgoing.frame = {};
     return;
   }
-  headers_ = HeaderTemplate(interface_, outgoing.way_back(), outgoing.route);
+  headers_ = HeaderTemplate(interface_, outgoing.way_back(), outgoing.route.to.ip);
   route_valid_until_ = {};
   route_is_irregular_ = headers_.uses_offloads();
   send(outgoing);
@@ -312,7 +312,7 @@ bool EthdevQueue::find_route(const Route& route, Time now) {
   if (loops) {
     Interface without_device = interface_;
     without_device.offloads = 0;
-    headers_ = HeaderTemplate(without_device, interface_.own.mac, route);
+    headers_ = HeaderTemplate(without_device, interface_.own.mac, route.to.ip);
   } else {
     const std::optional<Ip> next_hop = interface_.next_hop(route.to.ip);
     const Neighbours::Answer answer =
@@ -326,9 +326,9 @@ bool EthdevQueue::find_route(const Route& route, Time now) {
     if (answer.mac == nullptr || transmitter_.full()) {
       return false;
     }
-    headers_ = HeaderTemplate(interface_, *answer.mac, route);
+    headers_ = HeaderTemplate(interface_, *answer.mac, route.to.ip);
   }
-  route_ = route;
+  routed_to_ = route.to.ip;
   route_valid_until_ = now + kRouteLifetime;
   route_is_irregular_ = loops || headers_.uses_offloads();
   return true;

@@ -69,8 +69,8 @@ class EthdevQueue final : public Queue {
   const mem::MbufPool& pool_;
   Counters& counters_;
 
-  // The route of the latest frame, which is nearly always that of the next.
-  Route route_;
+  // The host of the latest frame, which is nearly always that of the next.
+  Ip routed_to_{};
   Time route_valid_until_{};
   bool route_is_irregular_ = false;
   HeaderTemplate headers_;

@@ -249,22 +249,20 @@ void finish_icmp(mem::Mbuf& packet, const Interface& interface, const Station& t
 }
 
 HeaderTemplate::HeaderTemplate(const Interface& interface, const rte_ether_addr& next_hop,
-                               const Route& route)
+                               const Ip& to)
     : ipv6_(interface.ipv6),
       ip_bytes_(ipv6_ ? sizeof(rte_ipv6_hdr) : sizeof(rte_ipv4_hdr)),
       vlan_(interface.vlan) {
   ethernet_bytes_ = static_cast<std::uint8_t>(write_ethernet(
       bytes_.data(), interface, tags_in_software(interface), next_hop, ether_type(interface)));
   if (ipv6_) {
-    const rte_ipv6_hdr ip = ipv6_header(interface, route.to.ip, IPPROTO_UDP, 0);
+    const rte_ipv6_hdr ip = ipv6_header(interface, to, IPPROTO_UDP, 0);
     std::memcpy(&bytes_[ethernet_bytes_], &ip, sizeof ip);
   } else {
-    const rte_ipv4_hdr ip = ipv4_header(interface, route.to.ip, IPPROTO_UDP);
+    const rte_ipv4_hdr ip = ipv4_header(interface, to, IPPROTO_UDP);
     partial_sum_ = rte_raw_cksum(&ip, sizeof ip);
     std::memcpy(&bytes_[ethernet_bytes_], &ip, sizeof ip);
   }
-  mem::store(&bytes_[ethernet_bytes_ + ip_bytes_],
-             rte_udp_hdr{rte_cpu_to_be_16(route.from_port), rte_cpu_to_be_16(route.to.port), 0, 0});
 
   if (vlan_ != 0 && !tags_in_software(interface)) {
     flags_ |= RTE_MBUF_F_TX_VLAN;
@@ -277,11 +275,12 @@ HeaderTemplate::HeaderTemplate(const Interface& interface, const rte_ether_addr&
   plain_ = !ipv6_ && vlan_ == 0 && flags_ == 0;
 }
 
-[[gnu::noinline]] void HeaderTemplate::prepend_any(mem::Mbuf& frame) const {
+[[gnu::noinline]] void HeaderTemplate::prepend_any(mem::Mbuf& frame, std::uint32_t ports) const {
   const std::size_t payload = frame.total_size();
   const auto udp_at = static_cast<std::uint16_t>(ethernet_bytes_ + ip_bytes_);
   std::byte* out = frame.prepend(udp_at + sizeof(rte_udp_hdr));
   mem::copy(out, std::span(bytes_).first(udp_at + sizeof(rte_udp_hdr)));
+  mem::store(out + udp_at, ports);
   rte_mbuf& packet = *frame.get();
   packet.ol_flags = flags_;
   packet.vlan_tci = vlan_;

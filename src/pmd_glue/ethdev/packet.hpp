@@ -57,23 +57,25 @@ void prepend_ethernet(mem::Mbuf& packet, const Interface& interface, const rte_e
 /// Fills in the checksum of the ICMP message that `packet` holds, and adds the headers.
 void finish_icmp(mem::Mbuf& packet, const Interface& interface, const Station& to);
 
-/// The headers of every datagram on one route, but for their lengths and checksums.
+/// The headers of every datagram to one host, but for their ports, lengths and checksums.
 class HeaderTemplate {
  public:
   HeaderTemplate() = default;
-  HeaderTemplate(const Interface& interface, const rte_ether_addr& next_hop, const Route& route);
+  HeaderTemplate(const Interface& interface, const rte_ether_addr& next_hop, const Ip& to);
 
   /// Whether the packets ask the device for something, and so need rte_eth_tx_prepare().
   [[nodiscard]] bool uses_offloads() const { return flags_ != 0; }
 
-  [[gnu::always_inline]] void prepend_to(mem::Mbuf& frame) const {
+  [[gnu::always_inline]] void prepend_to(mem::Mbuf& frame, const Route& route) const {
+    const std::uint32_t ports = rte_cpu_to_be_32(std::uint32_t{route.from_port} << 16U | route.to.port);
     if (!plain_) {
-      prepend_any(frame);
+      prepend_any(frame, ports);
       return;
     }
     const std::size_t payload = frame.total_size();
     std::byte* out = frame.prepend(kPlainBytes);
     std::memcpy(out, bytes_.data(), kPlainBytes);
+    mem::store(out + kPlainBytes - sizeof(rte_udp_hdr), ports);
     finish_ipv4(out + RTE_ETHER_HDR_LEN, payload);
   }
 
@@ -93,7 +95,7 @@ class HeaderTemplate {
     mem::store(ip + sizeof(rte_ipv4_hdr) + offsetof(rte_udp_hdr, dgram_len),
                rte_cpu_to_be_16(udp_length));
   }
-  void prepend_any(mem::Mbuf& frame) const;
+  void prepend_any(mem::Mbuf& frame, std::uint32_t ports) const;
 
   std::array<std::byte,
              RTE_ETHER_HDR_LEN + sizeof(rte_vlan_hdr) + sizeof(rte_ipv6_hdr) + sizeof(rte_udp_hdr)>

@@ -66,9 +66,9 @@ void Endpoint::send(std::span<const Send> burst) {
       taken = sender_.send(peers_[slot_of(first.to)], burst);
     } else {
       operations_.note_loss(find(first.to), first.to, status);
-      operations_.finish_plain(operations_.start(OperationKind::send, first.to, first.user),
-                               OperationKind::send, first.to, first.tag, first.data.size(), status,
-                               Delivery::not_sent);
+      Operations::describe_plain(completions().push(), OperationKind::send, first.to,
+                                 {first.user, first.tag, first.data.size()}, status,
+                                 Delivery::not_sent);
     }
     burst = burst.subspan(taken);
   }
@@ -97,38 +97,45 @@ Status Endpoint::status_as_source(Peer peer) const {
 void Endpoint::receive(std::span<const Receive> burst) {
   Peer from = kAnyPeer;
   Status source = Status::ok;
-  for (const Receive& wanted : burst) {
+  const bool may_match = tags_.has_messages();
+  const auto waits = [&](const Receive& wanted) {
     if (wanted.from != from) {
       from = wanted.from;
       source = status_as_source(from);
     }
-    Operation& receive = operations_.start(OperationKind::receive, from, wanted.user);
-    receive.tag = wanted.tag;
-    receive.detail = wanted.mask;
-    receive.in.open(wanted.buffer.data(), wanted.buffer.size());
-    receive.length = 0;
-    tags_.post(receive, source);
+    return source == Status::ok && !(may_match && tags_.has_message_for(wanted));
+  };
+  while (!burst.empty()) {
+    std::size_t count = 0;
+    for (; count < burst.size() && waits(burst[count]); ++count) {
+    }
+    tags_.post_waiting(burst.first(count));
+    if (count < burst.size()) {
+      tags_.post(operations_.start(burst[count++]), source);
+    }
+    burst = burst.subspan(count);
   }
 }
 
+transport::Connection* Endpoint::pack_at_once(const Command& command) {
+  if (!is_outbound(command.kind) || peer_table().status(command.peer) != Status::ok) [[unlikely]] {
+    return nullptr;
+  }
+  PeerState& peer = peers_[slot_of(command.peer)];
+  return sender_.pack_at_once(peer, command) ? &peer.connection : nullptr;
+}
+
 Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
-  if (is_outbound(command.kind) && peer_table().status(command.peer) == Status::ok) {
-    PeerState& peer = peers_[slot_of(command.peer)];
-    if (command.kind == OperationKind::reply
-            ? command.copied &&
-                  sender_.try_reply(
-                      peer, command.subject, command.detail,
-                      {static_cast<const std::byte*>(command.source->base), command.source->count})
-            : sender_.post_at_once(peer, command)) [[likely]] {
-      return Start::running;
-    }
+  if (transport::Connection* connection = pack_at_once(command)) [[likely]] {
+    connection->schedule_packed();
+    return Start::running;
   }
   return command.copied ? start_copied(command) : start_whole(command, immediate);
 }
 
 [[gnu::noinline, gnu::flatten]] Endpoint::Start Endpoint::start_whole(const Command& command,
                                                                       Completion* immediate) {
-  Operation& operation = operations_.start_empty(command.kind, command.peer, command.user);
+  Operation& operation = operations_.start(command.kind, command.peer, command.user);
   operations_.address(operation, command, immediate);
   if (describe(operation, command)) [[likely]] {
     route(operation, command);
@@ -160,7 +167,7 @@ Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
   if (!operations_.can_detach()) {
     return Start::no_room;
   }
-  Operation& operation = operations_.start_empty(command.kind, command.peer, 0);
+  Operation& operation = operations_.start(command.kind, command.peer, 0);
   operations_.detach(operation);
   describe(operation, command);
   sender_.post(peer, operation);
@@ -366,7 +373,7 @@ Counters Endpoint::counters() const {
 
 std::size_t Endpoint::objects_in_use() const {
   return operations_.in_use() + transport_.buffers_in_use() + stash_.cells_in_use() +
-         lender_.in_use();
+         lender_.in_use() + tags_.plain_waiting();
 }
 
 }  // namespace tern::messaging

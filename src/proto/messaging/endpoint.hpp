@@ -76,6 +76,8 @@ class Endpoint final : transport::Listener, Canceller {
   /// `immediate` may be null. A flush of kAnyPeer needs a reservation. A close of kAnyPeer closes
   /// the endpoint, once, and its completion is the last in the queue.
   Start start(const Command& command, Completion* immediate);
+  /// The fast path of start(). Returns the connection to schedule, or null if it did nothing.
+  transport::Connection* pack_at_once(const Command& command);
   /// Any thread may call this.
   [[nodiscard]] bool reserve_flush_of_all() { return flusher_.reserve_flush_of_all(); }
 

@@ -126,7 +126,7 @@ bool Endpoint::handle_free(PeerState& peer, const wire::Record& record) {
 
 void Endpoint::on_acked(Slot slot) {
   PeerState& peer = peers_[slot];
-  if (!peer.out.unconfirmed.empty()) {
+  if (Sender::awaits_ack(peer)) {
     sender_.handle_acked(peer);
     stash_.share_credit();
   }

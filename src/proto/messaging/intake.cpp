@@ -29,7 +29,6 @@ bool has_reply(const Operation& operation) {
 
 // False if the datatype failed.
 bool Intake::begin(PeerState& peer, const wire::Message& message, Operation& receive) {
-  Operations::extend(receive);
   receive.stage = Stage::matched;
   receive.peer = peer.handle;
   receive.tag = message.subject();

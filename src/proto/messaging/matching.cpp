@@ -21,13 +21,13 @@ MatchKey key_of(const StoredRecord& message) {
     if (Pattern::of(*receive).matches(message)) {
       return receive;
     }
-    index(*receive);
+    add_passed(*receive);
   }
   return nullptr;
 }
 
 Operation* PostedReceives::search_index(MatchKey message) const {
-  Operation* best = filter_[filter_slot(message.tag)] != 0
+  Operation* best = may_have_passed(message.tag)
                         ? earlier(exact_.front(message), exact_.front({message.tag, kAnySlot}))
                         : nullptr;
   for (Operation* masked = masked_.front(); masked != nullptr && earlier(best, masked) == masked;
@@ -39,7 +39,7 @@ Operation* PostedReceives::search_index(MatchKey message) const {
   return best;
 }
 
-void PostedReceives::index(Operation& receive) {
+void PostedReceives::add_passed(Operation& receive) {
   const MatchKey key = Pattern::of(receive).key;
   receive.stage = Operation::Stage::indexed;
   receive.serial = next_serial_++;
@@ -77,12 +77,12 @@ void PostedReceives::remove(Operation& receive) {
 
 Operation* PostedReceives::take_naming(transport::Slot source) {
   while (Operation* receive = recent_.pop_front()) {
-    index(*receive);
+    add_passed(*receive);
   }
   return unindex(by_source_.front({0, source}));
 }
 
-StoredRecord* UnexpectedMessages::find(const Pattern& pattern) {
+[[gnu::noinline]] StoredRecord* UnexpectedMessages::find(const Pattern& pattern) {
   if (StoredRecord* found = search_index(pattern)) {
     return found;
   }

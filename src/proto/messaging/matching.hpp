@@ -37,23 +37,17 @@ class PostedReceives {
       : exact_(capacity, seed), by_source_(capacity, seed) {}
 
   void add(Operation& receive) { recent_.push_back(receive); }
+  /// One that a search has passed, after all the others.
+  void add_passed(Operation& receive);
 
   /// Removes and returns the receive for a message, or null.
   Operation* take(MatchKey message);
 
-  /// Offers the receives in the order posted, and removes them while `consume(receive, fits)`
-  /// returns true. It may do so only if `fits(tag)` says that a message from `source` with that
-  /// tag belongs to this receive.
-  template <class Consume>
-  [[gnu::always_inline]] void consume_in_order(transport::Slot source, Consume consume) {
-    if (masked_.empty()) {
-      recent_.consume_while([&](Operation& receive) {
-        return consume(receive, [&](Tag tag) {
-          return Pattern::of(receive).matches({tag, source}) && filter_[filter_slot(tag)] == 0;
-        });
-      });
-    }
-  }
+  /// Whether a message with this tag could belong to a receive that a search has passed.
+  [[nodiscard]] bool may_have_passed(Tag tag) const { return filter_[filter_slot(tag)] != 0; }
+  [[nodiscard]] bool has_passed_any_masked() const { return !masked_.empty(); }
+  /// The earliest receive that none has passed, or null.
+  [[nodiscard]] Operation* next_in_order() const { return recent_.front(); }
 
   void remove(Operation& receive);
 
@@ -69,7 +63,6 @@ class PostedReceives {
   }
 
   [[nodiscard]] Operation* search_index(MatchKey message) const;
-  void index(Operation& receive);
   Operation* unindex(Operation* receive);
 
   OperationQueue recent_;

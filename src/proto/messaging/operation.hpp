@@ -25,9 +25,8 @@ struct Access {
 struct StoredRecord;
 struct Region;
 
-/// The part of an operation that a plain send or receive on the fast path needs. The plain hook
-/// holds it in the queue of its current stage; the ByPeer hook lets a flush, or a connection's end,
-/// find it.
+/// The part of an operation that matching reads. The plain hook holds it in the queue of its current
+/// stage; the ByPeer hook lets a flush, or a connection's end, find it.
 struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   enum class Stage : std::uint8_t {
     /// Nothing has been sent, or no message matched.
@@ -79,7 +78,6 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   OperationKind kind;
   Stage stage = Stage::queued;
   Owner owner = Owner::application;
-  bool extended = false;
   std::uint32_t frame;
   /// A receive's mask; the envelope's detail; a reply's room; a stream receive's element size.
   std::uint64_t detail;
@@ -87,7 +85,7 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   Cursor in;
 };
 
-/// The part that Operations::extend() clears, for the general paths.
+/// The part that Operations::start() clears.
 struct OperationState {
   /// Its own ticket, or 0; and the peer's for the other side of it, or 0.
   std::uint64_t ticket;

@@ -86,13 +86,13 @@ Operation* Operations::start_for(PeerState& peer, OperationKind kind) {
   }
   ++for_peers_;
   stash_.charge(peer, kCharge);
-  Operation& operation = start_empty(kind, peer.handle, 0);
+  Operation& operation = start(kind, peer.handle, 0);
   operation.owner = Owner::peer;
   return &operation;
 }
 
 Operation& Operations::start_own(OperationKind kind, Peer peer) {
-  Operation& operation = start_empty(kind, peer, 0);
+  Operation& operation = start(kind, peer, 0);
   operation.owner = Owner::endpoint;
   return operation;
 }
@@ -187,7 +187,7 @@ inline void Operations::report(Operation& operation, Status status, Delivery del
       (operation.flags & wire::kHasImmediate) != 0 && !operation.is_outbound();
 }
 
-void Operations::finish_extended(Operation& operation, Status status, Delivery delivery) {
+void Operations::finish(Operation& operation, Status status, Delivery delivery) {
   operation.in.close();
   operation.out.close();
   if (operation.ticket != 0) {

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
 #include <tern/config.hpp>
@@ -11,6 +10,7 @@
 #include "mempool/object_pool.hpp"
 #include "proto/messaging/command.hpp"
 #include "proto/messaging/operation.hpp"
+#include "proto/messaging/packed_sends.hpp"
 #include "proto/messaging/peer_state.hpp"
 #include "proto/messaging/stash.hpp"
 #include "proto/transport/scheduler.hpp"
@@ -40,35 +40,28 @@ class Operations final : transport::Timer {
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;
 
-  /// A plain operation of the application's, which keeps within `max_operations`.
+  /// An operation with no bytes. The application keeps its own within `max_operations`.
   Operation& start(OperationKind kind, Peer peer, std::uint64_t user) {
     Operation& operation = *pool_.make(kind);
     operation.peer = peer;
     operation.user = user;
-    return operation;
-  }
-
-  /// Readies a plain operation for the general paths. Its `in` must have been opened.
-  static void extend(Operation& operation) {
-    if (operation.extended) {
-      return;
-    }
-    operation.extended = true;
-    // In two steps, since one long clear would become a slow string instruction.
-    auto* state = reinterpret_cast<std::byte*>(static_cast<OperationState*>(&operation));
-    std::memset(state, 0, sizeof(OperationState) - mem::kCacheLine);
-    std::memset(state + sizeof(OperationState) - mem::kCacheLine, 0, mem::kCacheLine);
-    operation.out.open(nullptr, 0);
-  }
-
-  /// An extended operation with no bytes.
-  Operation& start_empty(OperationKind kind, Peer peer, std::uint64_t user) {
-    Operation& operation = start(kind, peer, user);
     operation.tag = operation.length = operation.detail = 0;
     operation.in.open(nullptr, 0);
-    extend(operation);
+    operation.out.open(nullptr, 0);
+    mem::clear(static_cast<OperationState&>(operation));
     return operation;
   }
+
+  Operation& start(const Receive& plain) {
+    Operation& receive = start(OperationKind::receive, plain.from, plain.user);
+    receive.tag = plain.tag;
+    receive.detail = plain.mask;
+    receive.in.open(plain.buffer.data(), plain.buffer.size());
+    return receive;
+  }
+
+  /// It takes the place in the pool of its first send.
+  PackedSends& start_packed(std::uint32_t frame) { return *pool_.make<PackedSends>(frame); }
 
   /// Gives it the command's addressee and deadline. With `immediate`, a completion before
   /// stop_capturing() is written there instead.
@@ -114,29 +107,26 @@ class Operations final : transport::Timer {
   void number(Operation& operation) { operation.serial = next_serial_++; }
 
   /// Reports the end of an operation that is in no list, and frees it.
-  void finish(Operation& operation, Status status, Delivery delivery = Delivery::delivered) {
-    if (operation.extended) {
-      finish_extended(operation, status, delivery);
-    } else {
-      finish_plain(operation, operation.kind, operation.peer, operation.tag, operation.length,
-                   status, delivery);
+  void finish(Operation& operation, Status status, Delivery delivery = Delivery::delivered);
+  void finish(PackedSends& packed, Peer peer, Status status, Delivery delivery) {
+    Completion* end = completions_.end();
+    for (const PackedSends::Send& send : std::span(packed.sends).first(packed.count)) {
+      describe_plain(*end++, OperationKind::send, peer, send, status, delivery);
     }
+    completions_.set_end(end);
+    pool_.free(&packed);
   }
 
-  void finish_plain(Operation& operation, OperationKind kind, Peer peer, Tag tag,
-                    std::uint64_t length, Status status = Status::ok,
-                    Delivery delivery = Delivery::delivered) {
-    Completion& completion = completions_.push();
-    completion.user = operation.user;
-    completion.tag = tag;
-    completion.length = length;
+  static void describe_plain(Completion& completion, OperationKind kind, Peer peer,
+                             const PackedSends::Send& message, Status status, Delivery delivery) {
+    mem::store_pair(reinterpret_cast<std::byte*>(&completion.user), message.user, message.tag);
+    completion.length = message.length;
     completion.peer = peer;
-    completion.value = completion.handle = 0;
-    completion.kind = kind;
-    completion.status = status;
-    completion.delivery = delivery;
-    completion.has_immediate_data = false;
-    pool_.free(&operation);
+    mem::store_pair(reinterpret_cast<std::byte*>(&completion.value), 0, 0);
+    static_assert(offsetof(Completion, has_immediate_data) == offsetof(Completion, kind) + 3);
+    mem::store(reinterpret_cast<std::byte*>(&completion.kind),
+               static_cast<std::uint32_t>(kind) | static_cast<std::uint32_t>(status) << 8U |
+                   static_cast<std::uint32_t>(delivery) << 16U);
   }
 
   /// Returns the ticket by which a peer, or the application, can name it.
@@ -184,7 +174,6 @@ class Operations final : transport::Timer {
 
   void set_deadline(Operation& operation, Duration timeout);
   void clear_deadline(Deadline& deadline);
-  void finish_extended(Operation& operation, Status status, Delivery delivery);
   void report(Operation& operation, Status status, Delivery delivery);
   void forget(Operation& operation);
   [[nodiscard]] bool must_wait(const Operation& operation) const;

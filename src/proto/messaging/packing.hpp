@@ -44,7 +44,9 @@ template <class Fixed>
           ? operation.out.in_place(operation.sent, size)
           : mem::Bytes{};
   const bool borrow = !in_place.empty();
-  std::byte* space = borrow ? window.append_borrowing(before_data, in_place)
+  // The application may write to a region while a peer reads it.
+  const bool is_steady = operation.owner != Operation::Owner::peer;
+  std::byte* space = borrow ? window.append_borrowing(before_data, in_place, is_steady)
                             : window.space(before_data + size).data();
   if (space == nullptr) [[unlikely]] {
     return Blocked::by_window;

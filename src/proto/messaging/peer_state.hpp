@@ -7,7 +7,9 @@
 #include "mempool/intrusive_list.hpp"
 #include "proto/messaging/credit_ledger.hpp"
 #include "proto/messaging/operation.hpp"
+#include "proto/messaging/packed_sends.hpp"
 #include "proto/messaging/record_store.hpp"
+#include "proto/messaging/shallows.hpp"
 #include "proto/transport/connection.hpp"
 
 namespace tern::messaging {
@@ -32,7 +34,8 @@ struct Outbound {
   OperationQueue backlog;
   /// Operations that are wholly in the window and end with its ack, in frame order.
   OperationQueue unconfirmed;
-  /// Every extended operation, until it ends, in the order posted.
+  PackedSendsQueue packed;
+  /// Every operation, until it ends, in the order posted.
   PeerOperations active;
   /// The application's replies, and the endpoint's own answers, which no fence may hold up.
   OperationQueue replies;
@@ -47,6 +50,7 @@ struct Outbound {
   bool credit_requested = false;
   bool credit_recalled = false;
   bool bulk_starved = false;
+  Shallows shallows;
 };
 
 /// The Sequencer's and the Intake's part of a peer.

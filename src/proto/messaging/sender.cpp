@@ -39,6 +39,14 @@ bool pack_result(PeerState& peer, std::uint64_t ticket, wire::Outcome outcome, s
 
 }  // namespace
 
+inline PackedSends& Sender::room_in_packed(Outbound& out) {
+  if (out.packed.empty() || out.packed.back().frame != out.last_frame ||
+      out.packed.back().count == PackedSends::kMost) {
+    out.packed.push_back(operations_.start_packed(out.last_frame));
+  }
+  return out.packed.back();
+}
+
 // The fast path: small messages go straight into frames, with the state in registers.
 template <bool kCompletes>
 std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
@@ -53,37 +61,45 @@ std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
   std::uint32_t credit = out.credit;
   std::uint32_t order = out.next_order;
   const Send* message = burst.data();
-  const auto can_go = [&, end = message + burst.size()] {
-    return message != end && message->to == to && message->data.size() <= limit &&
-           wire::credit_cost(kFixed + message->data.size()) <= credit;
+  const Send* const end = message + burst.size();
+  const auto can_go = [&](const Send& one) {
+    return one.to == to && one.data.size() <= limit &&
+           wire::credit_cost(kFixed + one.data.size()) <= credit;
   };
-  for (bool more = can_go(); more;) {
+  while (message != end && can_go(*message)) {
     const std::span<std::byte> space = window.space(kFixed + message->data.size());
-    if (space.empty()) {
+    if (space.empty()) [[unlikely]] {
       break;
     }
-    const std::uint32_t frame = out.last_frame = window.newest_sequence();
-    std::size_t used = 0;
-    do {
-      const mem::Bytes data = message->data;
-      const wire::MessageRecord record{
-          wire::header_for<wire::MessageRecord>(RecordType::message, order++, data.size()),
-          message->tag};
-      mem::store_words(&space[used], record);
-      mem::copy(space.data() + used + kFixed, data);
-      used += kFixed + data.size();
-      credit -= wire::credit_cost(kFixed + data.size());
+    out.last_frame = window.newest_sequence();
+    const Send* stop = end;
+    PackedSends::Send* noted = nullptr;
+    if constexpr (kCompletes) {
+      PackedSends& packed = room_in_packed(out);
+      noted = &packed.sends[packed.count];
+      stop = message + std::min<std::ptrdiff_t>(end - message, PackedSends::kMost - packed.count);
+    }
+    std::span<std::byte> left = space;
+    for (Send one = *message;;) {
+      const std::size_t size = kFixed + one.data.size();
+      credit -= wire::credit_cost(size);
+      mem::store_words(left.data(), wire::MessageRecord{wire::header_for<wire::MessageRecord>(
+                                                            RecordType::message, order++, one.data.size()),
+                                                        one.tag});
+      mem::copy(left.data() + kFixed, one.data);
+      left = left.subspan(size);
       if constexpr (kCompletes) {
-        Operation& send = operations_.start(OperationKind::send, to, message->user);
-        send.tag = record.tag;
-        send.length = data.size();
-        send.frame = frame;
-        out.unconfirmed.push_back(send);
+        *noted++ = {one.user, one.tag, one.data.size()};
       }
-      ++message;
-      more = can_go();
-    } while (more && used + kFixed + message->data.size() <= space.size());
-    window.commit(used);
+      if (++message == stop || !can_go(one = *message) || kFixed + one.data.size() > left.size())
+          [[unlikely]] {
+        break;
+      }
+    }
+    if constexpr (kCompletes) {
+      out.packed.back().count = static_cast<std::uint32_t>(noted - out.packed.back().sends.data());
+    }
+    window.commit(space.size() - left.size());
   }
   const auto count = static_cast<std::size_t>(message - burst.data());
   if (count != 0) {
@@ -93,13 +109,34 @@ std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
     if constexpr (kCompletes) {
       peer.connection.request_ack();
     }
-    peer.connection.schedule_packed();
+    out.shallows.note_short();
   }
   return count;
 }
 
+bool Sender::pack_plain(PeerState& peer, const Command& command) {
+  const Send message{command.peer,
+                     command.subject,
+                     {static_cast<const std::byte*>(command.source->base), command.source->count},
+                     command.user};
+  if (command.copied) {
+    return pack_run<false>(peer, {&message, 1}) != 0;
+  }
+  return command.source->is_plain() && !command.addressee && command.timeout == Duration::max() &&
+         pack_run<true>(peer, {&message, 1}) != 0;
+}
+
+bool Sender::pack_at_once(PeerState& peer, const Command& command) {
+  if (command.kind == OperationKind::reply) {
+    return command.copied && pack_reply(peer, command);
+  }
+  return command.kind == OperationKind::send && command.flags == 0 ? pack_plain(peer, command)
+                                                                   : pack_request(peer, command);
+}
+
 std::size_t Sender::send(PeerState& peer, std::span<const Send> burst) {
   if (const std::size_t count = pack_run<true>(peer, burst); count != 0) [[likely]] {
+    peer.connection.schedule_packed();
     return count;
   }
   post_plain(peer, burst.front(), false);
@@ -108,6 +145,7 @@ std::size_t Sender::send(PeerState& peer, std::span<const Send> burst) {
 
 std::size_t Sender::inject(PeerState& peer, std::span<const Send> burst) {
   if (const std::size_t count = pack_run<false>(peer, burst); count != 0) [[likely]] {
+    peer.connection.schedule_packed();
     return count;
   }
   if (!operations_.can_detach()) {
@@ -118,7 +156,7 @@ std::size_t Sender::inject(PeerState& peer, std::span<const Send> burst) {
 }
 
 [[gnu::noinline]] void Sender::post_plain(PeerState& peer, const Send& message, bool detached) {
-  Operation& send = operations_.start_empty(OperationKind::send, message.to, message.user);
+  Operation& send = operations_.start(OperationKind::send, message.to, message.user);
   send.set_header({});
   send.tag = message.tag;
   send.length = message.data.size();
@@ -175,15 +213,16 @@ void Sender::post(PeerState& peer, Operation& operation) {
   }
 }
 
-bool Sender::try_reply(PeerState& peer, std::uint64_t ticket, std::uint64_t room,
-                       mem::Bytes reply) const {
+bool Sender::pack_reply(PeerState& peer, const Command& command) const {
+  const std::uint64_t length = command.source->count;
+  const std::uint64_t room = command.detail;
   if (is_held(peer, latest_fence(peer)) ||
-      !pack_result(peer, ticket, wire::Outcome::ok, reply.size(),
-                   reply.first(std::min<std::uint64_t>(reply.size(), room)))) {
+      !pack_result(peer, command.subject, wire::Outcome::ok, length,
+                   {static_cast<const std::byte*>(command.source->base), std::min(length, room)})) [[unlikely]] {
     return false;
   }
   peer.out.last_frame = peer.connection.window().newest_sequence();
-  peer.connection.schedule_packed();
+  peer.out.shallows.note_short();
   return true;
 }
 
@@ -193,6 +232,7 @@ bool Sender::try_answer(PeerState& peer, std::uint64_t ticket, wire::Outcome out
     return false;
   }
   peer.out.last_answer = peer.connection.window().newest_sequence();
+  peer.out.shallows.note_short();
   peer.connection.schedule_answer(urgent);
   return true;
 }
@@ -349,16 +389,22 @@ bool Sender::handle_pull(PeerState& peer, const wire::Record& record) {
 
 void Sender::handle_acked(PeerState& peer) {
   const transport::SendWindow::Unacked unacked = peer.connection.window().unacked();
-  peer.out.unconfirmed.consume_while([&](Operation& operation) {
+  Outbound& out = peer.out;
+  while (!out.packed.empty() && !unacked.contains(out.packed.front().frame)) {
+    operations_.finish(out.packed.pop_front(), peer.handle, Status::ok, Delivery::delivered);
+  }
+  out.unconfirmed.consume_while([&](Operation& operation) {
     if (unacked.contains(operation.frame)) {
       return false;
     }
-    if (operation.extended) {
-      PeerOperations::remove(operation);
-    }
+    PeerOperations::remove(operation);
     operations_.finish(operation, Status::ok);
     return true;
   });
+  if (out.shallows.is_waiting()) {
+    out.shallows.stop_waiting();
+    peer.connection.request_fill();
+  }
 }
 
 bool Sender::has_unconfirmed(const PeerState& peer) {
@@ -375,12 +421,13 @@ void Sender::handle_ended(PeerState& peer, Status cause) {
   while (Operation* operation = out.active.front()) {
     end(peer, *operation, cause, delivery_of(*operation));
   }
-  while (Operation* plain = out.unconfirmed.pop_front()) {
-    operations_.finish(*plain, cause, Delivery::unknown);
+  while (!out.packed.empty()) {
+    operations_.finish(out.packed.pop_front(), peer.handle, cause, Delivery::unknown);
   }
   out.credit = 0;
   out.credit_requested = out.credit_recalled = out.bulk_starved = false;
   out.abort_due = out.stream_closed = false;
+  out.shallows = {};
 }
 
 }  // namespace tern::messaging

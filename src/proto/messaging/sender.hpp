@@ -29,16 +29,14 @@ class Sender {
   std::size_t send(PeerState& peer, std::span<const Send> burst);
   std::size_t inject(PeerState& peer, std::span<const Send> burst);
 
-  /// The fast path of messages with an envelope: packs a short, contiguous one straight from its
-  /// command, if nothing stands in its way. It then makes the operation, which awaits its end.
-  bool post_at_once(PeerState& peer, const Command& command);
+  /// The fast path of commands: packs a short, contiguous message or reply straight from its
+  /// command, if nothing stands in its way. The caller then schedules the connection.
+  bool pack_at_once(PeerState& peer, const Command& command);
 
-  /// An extended operation of any outbound kind.
+  /// An operation of any outbound kind.
   void post(PeerState& peer, Operation& operation);
 
-  /// These pack a short result at once, with no operation, or return false. The first is the
-  /// application's reply, of which the caller has room for `room` bytes.
-  bool try_reply(PeerState& peer, std::uint64_t ticket, std::uint64_t room, mem::Bytes reply) const;
+  /// Packs a short result at once, with no operation, or returns false.
   static bool try_answer(PeerState& peer, std::uint64_t ticket, wire::Outcome outcome,
                          mem::Bytes reply, bool urgent);
 
@@ -62,6 +60,9 @@ class Sender {
   void handle_established(PeerState& peer, std::uint32_t first_order) const;
   /// A pull, or a grant or recall. False if it is invalid.
   [[nodiscard]] bool handle_record(PeerState& peer, const wire::Record& record);
+  [[nodiscard]] static bool awaits_ack(const PeerState& peer) {
+    return !peer.out.packed.empty() || !peer.out.unconfirmed.empty() || peer.out.shallows.is_waiting();
+  }
   void handle_acked(PeerState& peer);
   /// Adds waiting records, with about `frames` frames of bulk data. Returns whether more wait.
   bool fill(PeerState& peer, std::size_t frames);
@@ -94,6 +95,11 @@ class Sender {
       peer.out.accesses.push_back(operation);
     }
   }
+  PackedSends& room_in_packed(Outbound& out);
+  bool pack_plain(PeerState& peer, const Command& command);
+  /// One that awaits a result.
+  bool pack_request(PeerState& peer, const Command& command);
+  bool pack_reply(PeerState& peer, const Command& command) const;
   template <bool kCompletes>
   std::size_t pack_run(PeerState& peer, std::span<const Send> burst);
   void post_plain(PeerState& peer, const Send& message, bool detached);

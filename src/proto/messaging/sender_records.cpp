@@ -71,7 +71,7 @@ Blocked add_abort(PeerState& peer) {
 
 }  // namespace
 
-bool Sender::post_at_once(PeerState& peer, const Command& command) {
+bool Sender::pack_request(PeerState& peer, const Command& command) {
   const auto is_plain = [](const Layout* layout) {
     return layout == nullptr || layout->is_plain();
   };
@@ -88,14 +88,14 @@ bool Sender::post_at_once(PeerState& peer, const Command& command) {
   if (!awaits_result || (command.flags & wire::kUnordered) != 0 || !is_plain(command.source) ||
       !is_plain(command.target) || length > out.packing_limit ||
       header.size() + length > kMaxInject || cost > out.credit || !is_clear(peer) ||
-      (command.copied && !operations_.can_detach())) {
+      (command.copied && !operations_.can_detach())) [[unlikely]] {
     return false;
   }
   std::byte* space = peer.connection.window().append(size);
-  if (space == nullptr) {
+  if (space == nullptr) [[unlikely]] {
     return false;
   }
-  Operation& operation = operations_.start_empty(kind, command.peer, command.user);
+  Operation& operation = operations_.start(kind, command.peer, command.user);
   mem::store_pair(
       space,
       std::bit_cast<std::uint64_t>(wire::header_for<wire::EnvelopeRecord>(
@@ -123,7 +123,7 @@ bool Sender::post_at_once(PeerState& peer, const Command& command) {
   command.copied ? operations_.detach(operation) : operations_.address(operation, command, nullptr);
   enlist(peer, operation);
   ++counters_.messages_sent;
-  peer.connection.schedule_packed();
+  out.shallows.note_short();
   return true;
 }
 
@@ -315,7 +315,15 @@ bool Sender::fill(PeerState& peer, std::size_t frames) {
     frames -= for_stream;
     note(add_queue(peer, out.stream, for_stream));
     frames += for_stream;
-    note(add_queue(peer, out.fragmenting, frames));
+    if (out.fragmenting.empty()) {
+      return;
+    }
+    if (std::size_t for_fragments = out.shallows.allow(peer.connection, frames);
+        !out.shallows.is_waiting()) {
+      frames -= for_fragments;
+      note(add_queue(peer, out.fragmenting, for_fragments));
+      frames += for_fragments;
+    }
   };
   // Bulk data goes last, unless the rest took the whole window last time.
   const std::size_t budget = frames;

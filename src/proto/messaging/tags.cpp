@@ -5,6 +5,46 @@
 #include <utility>
 
 namespace tern::messaging {
+namespace {
+
+// The plain messages at the start of a frame's records, for as long as each is the next in order
+// and paid for.
+struct MessageRun {
+  static constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
+
+  /// Places the next one if it belongs to this receive, and fits.
+  [[gnu::always_inline]] bool deliver(const PostedReceives& posted, const Pattern& wanted,
+                                      std::span<std::byte> buffer) {
+    if (records.size() < kFixed) [[unlikely]] {
+      return false;
+    }
+    const auto header = mem::load<wire::RecordHeader>(records.data());
+    const std::size_t size = header.size;
+    const std::uint32_t cost = wire::credit_cost(size);
+    tag = mem::load<Tag>(&records[sizeof header]);
+    length = size - kFixed;
+    if (!wire::is_exactly(header, wire::RecordType::message, order) || size > records.size() ||
+        length > buffer.size() || cost > credit || !wanted.matches({tag, source}) ||
+        posted.may_have_passed(tag)) [[unlikely]] {
+      return false;
+    }
+    mem::copy(buffer.data(), records.subspan(kFixed, length));
+    records = records.subspan(size);
+    credit -= cost;
+    ++order;
+    return true;
+  }
+
+  mem::Bytes records;
+  transport::Slot source;
+  std::uint32_t order;
+  std::uint32_t credit;
+  /// Of the latest.
+  Tag tag = 0;
+  std::size_t length = 0;
+};
+
+}  // namespace
 
 Tags::Tags(const Settings& settings, Operations& operations, Stash& stash, Intake& intake,
            Claims& claims, Counters& counters, std::uint64_t seed)
@@ -14,6 +54,7 @@ Tags::Tags(const Settings& settings, Operations& operations, Stash& stash, Intak
       claims_(claims),
       counters_(counters),
       posted_(settings.max_operations, seed),
+      plain_(settings.max_operations),
       unexpected_(Stash::cells_in(settings), seed) {}
 
 [[gnu::noinline]] bool Tags::match_unexpected(Operation& receive) {
@@ -52,40 +93,67 @@ void Tags::withdraw(Operation& receive, Status status) {
   operations_.finish(receive, status, Delivery::not_sent);
 }
 
-mem::Bytes Tags::deliver_run(PeerState& peer, mem::Bytes records) {
-  constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
-  if (peer.in.missing_bytes != 0 || !peer.in.early.empty()) {
+Operation& Tags::take_plain() {
+  Operation& receive = operations_.start(plain_.first().front());
+  plain_.remove_first(1);
+  return receive;
+}
+
+[[gnu::noinline]] void Tags::list_plain() {
+  while (!plain_.empty()) {
+    posted_.add(take_plain());
+  }
+}
+
+[[gnu::noinline, gnu::flatten]] mem::Bytes Tags::deliver_run(PeerState& peer, mem::Bytes records) {
+  if (peer.in.missing_bytes != 0 || !peer.in.early.empty() || posted_.has_passed_any_masked()) {
     return records;
   }
   const Peer from = peer.handle;
-  std::uint32_t order = peer.in.next_order;
-  std::uint32_t credit = peer.outstanding;
-  posted_.consume_in_order(slot_of(from), [&](Operation& receive, auto fits) {
-    if (records.size() < kFixed) {
-      return false;
+  MessageRun run{records, slot_of(from), peer.in.next_order, peer.outstanding};
+  Operation* listed = nullptr;
+  while ((listed = posted_.next_in_order()) != nullptr && listed->in.is_plain() &&
+         run.deliver(posted_, Pattern::of(*listed), {listed->in.start(), listed->in.size()})) {
+    posted_.remove(*listed);
+    listed->peer = from;
+    listed->tag = run.tag;
+    listed->length = run.length;
+    operations_.finish(*listed, Status::ok);
+  }
+  for (bool more = listed == nullptr; more && !plain_.empty();) {
+    const std::span<const Receive> waiting = plain_.first();
+    Completion* end = operations_.completions().end();
+    auto next = waiting.begin();
+    for (; next != waiting.end() &&
+           run.deliver(posted_, Pattern::of(next->from, next->tag, next->mask), next->buffer);
+         ++next) {
+      Operations::describe_plain(*end++, OperationKind::receive, from,
+                                 {next->user, run.tag, run.length}, Status::ok,
+                                 Delivery::delivered);
     }
-    const auto [header, tag] = mem::load<wire::MessageRecord>(records.data());
-    const std::size_t length = header.size - kFixed;
-    const std::uint32_t cost = wire::credit_cost(header.size);
-    if (!wire::is_exactly(header, wire::RecordType::message, order) ||
-        length > std::min<std::uint64_t>(records.size() - kFixed, receive.in.size()) ||
-        cost > credit || receive.extended || !fits(tag)) {
-      return false;
+    operations_.completions().set_end(end);
+    plain_.remove_first(static_cast<std::size_t>(next - waiting.begin()));
+    more = next == waiting.end();
+  }
+  counters_.messages_received += run.order - std::exchange(peer.in.next_order, run.order);
+  std::ignore = stash_.spend(peer, peer.outstanding - run.credit);
+  return run.records;
+}
+
+Operation* Tags::take_receive(MatchKey message) {
+  Operation* found = posted_.take(message);
+  while (found == nullptr && !plain_.empty()) {
+    Operation& next = take_plain();
+    if (Pattern::of(next).matches(message)) {
+      return &next;
     }
-    mem::copy(receive.in.start(), records.subspan(kFixed, length));
-    operations_.finish_plain(receive, OperationKind::receive, from, tag, length);
-    records = records.subspan(kFixed + length);
-    credit -= cost;
-    ++order;
-    return true;
-  });
-  counters_.messages_received += order - std::exchange(peer.in.next_order, order);
-  std::ignore = stash_.spend(peer, peer.outstanding - credit);
-  return records;
+    posted_.add_passed(next);
+  }
+  return found;
 }
 
 void Tags::accept(PeerState& peer, const wire::Message& message) {
-  if (Operation* receive = posted_.take({message.subject(), slot_of(peer.handle)})) {
+  if (Operation* receive = take_receive({message.subject(), slot_of(peer.handle)})) {
     intake_.deliver(peer, message, *receive);
   } else {
     ++counters_.messages_unexpected;
@@ -94,6 +162,7 @@ void Tags::accept(PeerState& peer, const wire::Message& message) {
 }
 
 void Tags::fail_receives(transport::Slot source, Status cause) {
+  list_plain();
   while (Operation* receive = posted_.take_naming(source)) {
     operations_.finish(*receive, cause, Delivery::not_sent);
   }

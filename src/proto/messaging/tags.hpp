@@ -5,6 +5,7 @@
 #include <tern/config.hpp>
 #include <tern/counters.hpp>
 
+#include "mempool/fifo.hpp"
 #include "proto/messaging/claims.hpp"
 #include "proto/messaging/intake.hpp"
 #include "proto/messaging/matching.hpp"
@@ -23,11 +24,20 @@ class Tags {
       return;
     }
     if (source == Status::ok) [[likely]] {
+      list_plain();
       posted_.add(receive);
     } else {
       operations_.finish(receive, source, Delivery::not_sent);
     }
   }
+
+  [[nodiscard]] bool has_messages() const { return !unexpected_.empty(); }
+  [[nodiscard]] bool has_message_for(const Receive& wanted) {
+    return unexpected_.find(Pattern::of(wanted.from, wanted.tag, wanted.mask)) != nullptr;
+  }
+  /// Plain receives that have no message yet, and whose sources are `ok`.
+  void post_waiting(std::span<const Receive> burst) { plain_.append(burst); }
+  [[nodiscard]] std::size_t plain_waiting() const { return plain_.size(); }
 
   /// A probe or a claim.
   void probe(Operation& probe, Status source);
@@ -36,7 +46,7 @@ class Tags {
   void withdraw(Operation& receive, Status status);
 
   /// The fast path: delivers plain messages for as long as each is the next in order and fits the
-  /// next receive, which is plain too. Returns the records that are left.
+  /// next receive. Returns the records that are left.
   [[nodiscard]] mem::Bytes deliver_run(PeerState& peer, mem::Bytes records);
   void accept(PeerState& peer, const wire::Message& message);
 
@@ -46,6 +56,9 @@ class Tags {
 
  private:
   bool match_unexpected(Operation& receive);
+  Operation& take_plain();
+  void list_plain();
+  Operation* take_receive(MatchKey message);
 
   Operations& operations_;
   Stash& stash_;
@@ -53,6 +66,9 @@ class Tags {
   Claims& claims_;
   Counters& counters_;
   PostedReceives posted_;
+  /// Plain receives that came after all of those. One becomes an Operation only if its message does
+  /// not come whole and in turn.
+  mem::Fifo<Receive> plain_;
   UnexpectedMessages unexpected_;
 };
 

@@ -107,6 +107,7 @@ class Connection final : public mem::Hook<>, public Timer {
 
   /// Add records here, then call schedule().
   SendWindow& window() { return sent_; }
+  [[nodiscard]] const SendWindow& window() const { return sent_; }
   /// Queues the connection for whatever it now has to send.
   void schedule() {
     if (queue_ != Queue::ready) {
@@ -123,6 +124,10 @@ class Connection final : public mem::Hook<>, public Timer {
         return;
       }
     }
+    schedule_behind();
+  }
+  /// The same, given that no lone message is expected.
+  void schedule_behind() {
     const Queue needed = sent_.has_sendable() ? Queue::ready : Queue::deferred;
     if (needed > queue_) {
       move_to(needed);
@@ -149,6 +154,7 @@ class Connection final : public mem::Hook<>, public Timer {
   /// The peer is known to wait for the ack of the frame being handled.
   void ack_now() { acks_.owe(AckState::Urgency::now); }
 
+  [[nodiscard]] Time now() const { return host_.scheduler.now(); }
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Slot slot() const { return slot_; }
   [[nodiscard]] const Identity& identity() const { return identity_; }
@@ -188,7 +194,6 @@ class Connection final : public mem::Hook<>, public Timer {
  private:
   enum class Queue : std::uint8_t { none, deferred, ready };
 
-  [[nodiscard]] Time now() const { return host_.scheduler.now(); }
   void wake_by(Time deadline) { host_.scheduler.timers_.fire_by(*this, deadline); }
   void requeue();
   void move_to(Queue queue);

@@ -135,13 +135,13 @@ struct Host {
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.
   [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header,
-                                   mem::Bytes first = {}, mem::Bytes second = {}) {
+                                   mem::Bytes first = {}, mem::Bytes second = {}, bool is_steady = false) {
     const std::size_t body = first.size() + second.size();
     std::byte* out = scheduler.batch(route.rail).add(route, wire::kFrameOverhead + body);
     if (out == nullptr) [[unlikely]] {
       return false;
     }
-    wire::encode(out, header, first, second);
+    wire::encode(out, header, first, second, is_steady);
     ++counters.frames_sent;
     return true;
   }
@@ -159,8 +159,11 @@ struct Host {
   [[gnu::always_inline]] bool send_copy(Slot slot, const Route& route, const wire::Header& header,
                                         SendFrame& frame) {
     const mem::Bytes own(frame.own(), frame.own_size);
-    const bool sent = kMaySeal ? send_on(slot, route, header, own, frame.borrowed)
-                               : send(route, header, own, frame.borrowed);
+    // A resend does not depend on the application having kept its word.
+    const bool is_steady = frame.is_steady && frame.state == SendFrame::State::unsent;
+    const bool sent = kMaySeal && sealer != nullptr
+                          ? send_sealed(slot, route, header, own, frame.borrowed)
+                          : send(route, header, own, frame.borrowed, is_steady);
     counters.bytes_copied += sent ? frame.own_size + frame.borrowed.size() : 0;
     return sent;
   }

@@ -37,6 +37,8 @@ struct SendFrame {
   std::uint8_t path = 0;
   std::uint32_t queued_bytes = 0;
   std::uint32_t resends = 0;
+  /// Nothing writes to `borrowed` meanwhile.
+  bool is_steady = false;
 
   [[nodiscard]] std::uint32_t size() const {
     return static_cast<std::uint32_t>(wire::kFrameOverhead + own_size + borrowed.size());
@@ -131,12 +133,13 @@ class SendWindow {
 
   /// A frame of its own for a record whose `payload` stays put until the frame is acknowledged.
   /// Returns the space for the record's fixed part, or null when the window is full.
-  [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload) {
+  [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload, bool is_steady) {
     if (!open_frame(limits_.flight)) {
       return nullptr;
     }
     newest_->own_size = static_cast<std::uint16_t>(fixed_size);
     newest_->borrowed = payload;
+    newest_->is_steady = is_steady;
     seal();
     return newest_->own();
   }
@@ -197,6 +200,7 @@ class SendWindow {
 
   [[nodiscard]] bool has_unsent() const { return unsent_ != nullptr; }
   [[nodiscard]] bool has_in_flight() const { return oldest_ != unsent_; }
+  [[nodiscard]] Time oldest_sent_at() const { return has_in_flight() ? oldest_->sent_at : kNever; }
   [[nodiscard]] bool has_overtaken() const { return overtaken_ != 0; }
   /// Whether a lost frame or a sealed one waits to be sent.
   [[nodiscard]] bool has_sendable() const {

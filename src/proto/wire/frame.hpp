@@ -154,12 +154,22 @@ enum class CloseReason : std::uint8_t { normal = 0, protocol_error = 1 };
 }
 
 /// Writes a whole frame, whose body is `first` and then `second`, to `out`.
+///
+/// If nothing can change `second` meanwhile, its CRC is taken where it is. The copy then runs in
+/// the CRC's shadow, where the CRC would otherwise wait for the copy's stores.
 [[gnu::always_inline]] inline void encode(std::byte* out, const Header& header, mem::Bytes first,
-                                          mem::Bytes second = {}) {
-  const std::size_t covered = sizeof header + first.size() + second.size();
+                                          mem::Bytes second = {}, bool is_steady = false) {
+  const std::size_t start = sizeof header + first.size();
+  const std::size_t covered = start + second.size();
   encode_start(out, header, first, second.size());
-  mem::copy(out + sizeof header + first.size(), second);
-  mem::store(out + covered, crc32c({out, covered}));
+  if (is_steady) {
+    const std::uint32_t crc = crc32c(second, crc32c({out, start}));
+    mem::copy(out + start, second);
+    mem::store(out + covered, crc);
+  } else {
+    mem::copy(out + start, second);
+    mem::store(out + covered, crc32c({out, covered}));
+  }
 }
 
 enum class Verdict : std::uint8_t { sound, malformed, bad_crc };

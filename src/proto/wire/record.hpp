@@ -205,6 +205,22 @@ constexpr std::size_t fixed_size(RecordType type) {
   }
 }
 
+struct RecordRule {
+  /// 0 for an unknown type.
+  std::uint8_t least_size;
+  std::uint8_t forbidden_flags;
+};
+
+inline constexpr auto kRecordRules = [] {
+  std::array<RecordRule, UINT8_MAX + 1> rules{};
+  for (std::uint8_t number = 1; RecordType{number} <= RecordType::stream_grant; ++number) {
+    const RecordType type{number};
+    rules[number] = {static_cast<std::uint8_t>(fixed_size(type)),
+                     static_cast<std::uint8_t>(~(has_envelope(type) ? kEnvelopeFlags : 0))};
+  }
+  return rules;
+}();
+
 /// Takes the first record off `records`. False if it is malformed.
 inline bool take_record(mem::Bytes& records, Record& record) {
   if (records.size() < sizeof(RecordHeader)) [[unlikely]] {
@@ -212,10 +228,9 @@ inline bool take_record(mem::Bytes& records, Record& record) {
   }
   record.header = mem::load<RecordHeader>(records.data());
   record.start = records.data();
-  const RecordType type = record.header.type;
-  if (type < RecordType::message || type > RecordType::stream_grant ||
-      (record.header.flags & ~(has_envelope(type) ? kEnvelopeFlags : 0)) != 0 ||
-      record.header.size < fixed_size(type) || record.header.size > records.size()) [[unlikely]] {
+  const RecordRule rule = kRecordRules[static_cast<std::uint8_t>(record.header.type)];
+  if (rule.least_size == 0 || (record.header.flags & rule.forbidden_flags) != 0 ||
+      record.header.size < rule.least_size || record.header.size > records.size()) [[unlikely]] {
     return false;
   }
   records = records.subspan(record.header.size);
