@@ -16,7 +16,7 @@ Dispatcher::Dispatcher(Access& access, Requests& requests, std::size_t& room, st
       handlers_(kMaxHandlers),
       contexts_(max_peers) {}
 
-[[gnu::noinline, gnu::flatten]] void Dispatcher::dispatch(std::size_t count) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] void Dispatcher::dispatch(std::size_t count) {
   std::array<void*, kBurst> holds;
   std::size_t hold_count = 0;
   std::size_t arrivals = 0;

@@ -209,7 +209,7 @@ bool Engine::receive(unsigned tries) {
   return receive_on_all();
 }
 
-[[gnu::noinline, gnu::flatten]] bool Engine::receive_on_all() {
+[[gnu::noinline, gnu::flatten, gnu::hot]] bool Engine::receive_on_all() {
   bool received = false;
   for (std::size_t index = 0; index < rails(); ++index) {
     scheduler_.set_arrival_rail(static_cast<std::uint8_t>(index));

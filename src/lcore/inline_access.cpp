@@ -31,7 +31,7 @@ std::size_t take(mem::FlatQueue<Completion>& queue, std::span<Completion> out) {
 
 }  // namespace
 
-[[gnu::noinline, gnu::flatten]] bool InlineAccess::transmit() {
+[[gnu::noinline, gnu::flatten, gnu::hot]] bool InlineAccess::transmit() {
   engine_.set_time(station_.now());
   return engine_.transmit();
 }
@@ -60,23 +60,23 @@ auto InlineAccess::post_sends(bool lone, Post post) {
   return result;
 }
 
-[[gnu::flatten]] void InlineAccess::send(std::span<const Send> burst) {
+[[gnu::flatten, gnu::hot]] void InlineAccess::send(std::span<const Send> burst) {
   const Baton::Run run(station_.baton());
   post_sends(burst.size() == 1, [&] { return endpoint_.send(burst), true; });
 }
 
-[[gnu::flatten]] std::size_t InlineAccess::inject(std::span<const Send> burst) {
+[[gnu::flatten, gnu::hot]] std::size_t InlineAccess::inject(std::span<const Send> burst) {
   const Baton::Run run(station_.baton());
   return post_sends(burst.size() == 1, [&] { return endpoint_.inject(burst); });
 }
 
-[[gnu::flatten]] void InlineAccess::receive(std::span<const Receive> burst) {
+[[gnu::flatten, gnu::hot]] void InlineAccess::receive(std::span<const Receive> burst) {
   const Baton::Run run(station_.baton());
   endpoint_.receive(burst);
   transmit_if_ready();
 }
 
-[[gnu::flatten]] Access::Start InlineAccess::start(const messaging::Command& command,
+[[gnu::flatten, gnu::hot]] Access::Start InlineAccess::start(const messaging::Command& command,
                                                    Completion* immediate) {
   const Baton::Run run(station_.baton());
   if (command.timeout != Duration::max()) [[unlikely]] {
@@ -128,7 +128,7 @@ void InlineAccess::take_back(std::size_t arrivals, std::span<void* const> holds)
   endpoint_.take_back(arrivals, holds);
 }
 
-[[gnu::flatten]] Access::Polled InlineAccess::poll(std::span<Completion> out,
+[[gnu::flatten, gnu::hot]] Access::Polled InlineAccess::poll(std::span<Completion> out,
                                                    std::span<messaging::Notice> notices,
                                                    bool waiting) {
   const Baton::Run run(station_.baton());

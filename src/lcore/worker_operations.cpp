@@ -168,7 +168,7 @@ Status cancel_by(WorkerState& state, Request& request, Action::Kind how) {
 
 }  // namespace
 
-[[gnu::flatten]] Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
   return start(*state_, {.kind = Kind::send, .peer = to, .subject = tag, .source = &data}, options);
 }
 
@@ -196,7 +196,7 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
   return redeem(*state_, claim, nullptr, options);
 }
 
-[[gnu::flatten]] Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> header,
+[[gnu::flatten, gnu::hot]] Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> header,
                             const Source& data, const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::active_message,
@@ -208,7 +208,7 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
                options, check_active(id, header));
 }
 
-[[gnu::flatten]] Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, const Source& data,
+[[gnu::flatten, gnu::hot]] Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, const Source& data,
                      const Target& reply, const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::call,
@@ -220,7 +220,7 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
                options, check_active(id, header));
 }
 
-[[gnu::flatten]] Started Worker::reply(Caller& caller, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::reply(Caller& caller, const Source& data, const Options& options) noexcept {
   Started started = start(*state_,
                           {.kind = Kind::reply,
                            .peer = caller.peer,
@@ -257,7 +257,7 @@ Started Worker::stream_borrow(Peer from, const Options& options) noexcept {
   return start(*state_, {.kind = Kind::stream_borrow, .peer = from, .detail = 1}, options);
 }
 
-[[gnu::flatten]] Started Worker::put(const Remote& to, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::put(const Remote& to, const Source& data, const Options& options) noexcept {
   return start(*state_, remote_access(Kind::put, to, {}, &data), options);
 }
 
@@ -268,11 +268,11 @@ Started Worker::put_notify(const Remote& to, const Source& data, Notification no
                check_active(notification.handler, {}));
 }
 
-[[gnu::flatten]] Started Worker::get(const Remote& from, const Target& buffer, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::get(const Remote& from, const Target& buffer, const Options& options) noexcept {
   return start(*state_, remote_access(Kind::get, from, {}, nullptr, &buffer), options);
 }
 
-[[gnu::flatten]] Started Worker::atomic(const Remote& at, const Atomic& atomic, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::atomic(const Remote& at, const Atomic& atomic, const Options& options) noexcept {
   const wire::AtomicHeader header{atomic.operand, atomic.expected,
                                   static_cast<std::uint8_t>(atomic.op), atomic.bytes,
                                   static_cast<std::uint8_t>(atomic.fetch ? 1 : 0)};

@@ -26,10 +26,14 @@ class Fifo {
       grow();
     }
     const std::size_t end = (first_ + size_) & (ring_ - 1);
+    size_ += values.size();
+    if (values.size() == 1) {
+      slots_[end] = values[0];
+      return;
+    }
     const std::size_t before_wrap = std::min(values.size(), ring_ - end);
     copy_values(&slots_[end], values.first(before_wrap));
     copy_values(slots_.data(), values.subspan(before_wrap));
-    size_ += values.size();
   }
 
   /// The first values, up to where the ring wraps.

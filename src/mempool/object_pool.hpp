@@ -13,14 +13,11 @@ namespace tern::mem {
 
 inline constexpr std::size_t kCacheLine = 64;
 
-/// Equal blocks for one thread at a time. The block freed last is reused first, while still hot.
+/// Equal blocks, of whole words, for one thread at a time. The block freed last is reused first, while still hot.
 class BlockPool {
  public:
   BlockPool(std::size_t block_bytes, std::size_t capacity)
-      : free_(capacity),
-        top_(free_.data()),
-        region_((block_bytes + kRedZone) * capacity),
-        block_bytes_(block_bytes) {}
+      : region_((block_bytes + kRedZone) * capacity), block_bytes_(block_bytes), capacity_(capacity) {}
 
   ~BlockPool() {
     ASAN_UNPOISON_MEMORY_REGION(region_.data(), touched_ * (block_bytes_ + kRedZone));
@@ -30,40 +27,41 @@ class BlockPool {
 
   /// Null when every block is taken.
   [[nodiscard]] void* take() {
-    if (top_ == free_.data()) [[unlikely]] {
+    if (free_ == nullptr) [[unlikely]] {
       return take_fresh();
     }
-    void* block = *--top_;
-    unpoison(block, block_bytes_);
-    return block;
+    unpoison(free_, block_bytes_);
+    ++in_use_;
+    return std::exchange(free_, *static_cast<void**>(free_));
   }
 
   void give(void* block) {
-    *top_++ = block;
+    *static_cast<void**>(block) = std::exchange(free_, block);
+    --in_use_;
     ASAN_POISON_MEMORY_REGION(block, block_bytes_);
   }
 
-  [[nodiscard]] std::size_t in_use() const {
-    return touched_ - static_cast<std::size_t>(top_ - free_.data());
-  }
+  [[nodiscard]] std::size_t in_use() const { return in_use_; }
   [[nodiscard]] std::byte* base() const { return region_.data(); }
 
  private:
   [[gnu::noinline]] void* take_fresh() {
-    if (touched_ == free_.size()) {
+    if (touched_ == capacity_) {
       return nullptr;
     }
+    ++in_use_;
     std::byte* block = region_.data() + (touched_++ * (block_bytes_ + kRedZone));
     unpoison(block, block_bytes_);
     ASAN_POISON_MEMORY_REGION(block + block_bytes_, kRedZone);
     return block;
   }
 
-  // A stack of pointers rather than a list, so that one take() does not wait for the last.
-  ZeroedArray<void*> free_;
-  void** top_;
+  /// Each free block starts with the address of the next.
+  void* free_ = nullptr;
+  std::size_t in_use_ = 0;
   Region region_;
   std::size_t block_bytes_;
+  std::size_t capacity_;
   std::size_t touched_ = 0;
 };
 

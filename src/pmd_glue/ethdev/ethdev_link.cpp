@@ -138,7 +138,7 @@ bool is_link_local(const Ip& ip) {
 
 Interface take_interface(OptionList& options) {
   const std::string text = options.take("ip").value_or("");
-  const std::size_t slash = std::min(text.find('/'), text.size());
+  const auto slash = static_cast<std::size_t>(std::ranges::find(text, '/') - text.begin());
   const std::optional<Address> address = parse_ip(text.substr(0, slash));
   const auto bits = parse_number<unsigned>(text.substr(std::min(slash + 1, text.size())));
   const unsigned all_bits = address && !address->is_ipv4() ? 128 : 32;

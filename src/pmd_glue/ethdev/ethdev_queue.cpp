@@ -5,6 +5,7 @@
 #include <sodium/randombytes.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 
 #include <tern/status.hpp>
@@ -176,7 +177,7 @@ void EthdevQueue::watch_carrier(Time now) {
   }
 }
 
-[[gnu::noinline, gnu::flatten]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
   if (capture::is_running()) [[unlikely]] {
     capture::add_ethernet(capture::Direction::in, received_.all().subspan(from_siblings_));
   }
@@ -259,7 +260,7 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for discovery and ping.
   for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    const bool is_routed = outgoing.route.to.ip == routed_to_ && !outgoing.route.to_stranger && now < route_valid_until_;
+    const bool is_routed = std::bit_cast<__uint128_t>(outgoing.route.to.ip) == routed_to_ && !outgoing.route.to_stranger && now < route_valid_until_;
     if (!is_routed && outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip)
         [[unlikely]] {
       send_back(outgoing);
@@ -328,7 +329,7 @@ bool EthdevQueue::find_route(const Route& route, Time now) {
     }
     headers_ = HeaderTemplate(interface_, *answer.mac, route.to.ip);
   }
-  routed_to_ = route.to.ip;
+  routed_to_ = std::bit_cast<__uint128_t>(route.to.ip);
   route_valid_until_ = now + kRouteLifetime;
   route_is_irregular_ = loops || headers_.uses_offloads();
   return true;

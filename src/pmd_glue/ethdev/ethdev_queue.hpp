@@ -70,7 +70,7 @@ class EthdevQueue final : public Queue {
   Counters& counters_;
 
   // The host of the latest frame, which is nearly always that of the next.
-  Ip routed_to_{};
+  __uint128_t routed_to_ = 0;
   Time route_valid_until_{};
   bool route_is_irregular_ = false;
   HeaderTemplate headers_;

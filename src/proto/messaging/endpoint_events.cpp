@@ -33,7 +33,7 @@ void Endpoint::on_instance(Slot slot, std::uint32_t instance) {
   events_.handle_instance(peers_[slot], instance);
 }
 
-[[gnu::flatten]] bool Endpoint::on_records(Slot slot, mem::Bytes records) {
+[[gnu::flatten, gnu::hot]] bool Endpoint::on_records(Slot slot, mem::Bytes records) {
   PeerState& peer = peers_[slot];
   if (!records.empty() && records.front() == static_cast<std::byte>(RecordType::message)) {
     records = tags_.deliver_run(peer, records);
@@ -46,7 +46,7 @@ void Endpoint::on_instance(Slot slot, std::uint32_t instance) {
   return true;
 }
 
-[[gnu::noinline, gnu::flatten]] bool Endpoint::handle_records(PeerState& peer, mem::Bytes records) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] bool Endpoint::handle_records(PeerState& peer, mem::Bytes records) {
   bool valid = true;
   for (wire::Record record; valid && !records.empty();) {
     valid = wire::take_record(records, record) &&

@@ -206,6 +206,9 @@ bool Intake::handle_result(PeerState& peer, const wire::Record& record) {
   if (!operation->is_outbound() || operation->length_known) [[unlikely]] {
     return reject(peer, *operation);
   }
+  if (const Operation* next = peer.out.active.after(*operation)) {
+    operations_.prefetch(*next);
+  }
   operation->length_known = true;
   if (!has_reply(*operation)) {
     sender_.end(peer, *operation, Status::ok, Delivery::delivered);

@@ -146,6 +146,14 @@ class Operations final : transport::Timer {
                                                                                : nullptr;
   }
 
+  /// For one whose result is likely to come next.
+  void prefetch(const Operation& operation) const {
+    __builtin_prefetch(&tickets_[pool_.index_of(&operation)]);
+    for (std::size_t at = 0; at < sizeof(OperationCore) + sizeof(OperationState); at += mem::kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(&operation) + at);
+    }
+  }
+
   [[nodiscard]] Operation* find_by_request(std::uint64_t request) const;
 
   /// Something for `peer` failed with no completion to say so. Flushes and closes report it.

@@ -78,7 +78,7 @@ class Sender {
 
  private:
   /// Whether a new message would be the next to go.
-  [[nodiscard]] bool is_clear(const PeerState& peer) const {
+  [[nodiscard, gnu::always_inline]] bool is_clear(const PeerState& peer) const {
     return peer.out.backlog.empty() && !peer.out.abort_due && !is_held(peer, latest_fence(peer));
   }
   [[nodiscard]] std::uint64_t latest_fence(const PeerState& peer) const {

@@ -288,7 +288,7 @@ Blocked Sender::add_stream_bytes(PeerState& peer, Operation& operation, std::siz
   return Blocked::no;
 }
 
-[[gnu::flatten]] Blocked Sender::add_queue(PeerState& peer, OperationQueue& queue,
+[[gnu::flatten, gnu::hot]] Blocked Sender::add_queue(PeerState& peer, OperationQueue& queue,
                                            std::size_t& frames) {
   while (Operation* operation = queue.front()) {
     const Blocked blocked = add(peer, *operation, frames);

@@ -1,6 +1,7 @@
 #include "proto/messaging/shallows.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace tern::messaging {
 namespace {
@@ -10,11 +11,11 @@ constexpr std::uint8_t kBursts = 32;
 // More than these between two bursts are a stream of their own, and would starve it.
 constexpr std::uint8_t kFewShorts = 8;
 // A shallow queue holds this many idle round trips' worth, but two bursts at least.
-constexpr int kRoundTrips = 6;
-constexpr std::size_t kLeastBurst = 8;
-// A connection that has always been busy has yet to see an idle round trip. So at first, single
-// frames go into an empty link.
-constexpr std::uint8_t kSoundings = 8;
+constexpr int kRoundTrips = 3;
+constexpr std::size_t kLeastBurst = 5;
+// A connection that is always busy sees no idle round trip. So a few single frames go into an empty
+// link each time that it has sent four times as many as before.
+constexpr int kSoundingsAtOnce = 4;
 constexpr std::uint32_t kNearlyEmpty = 2;
 
 }  // namespace
@@ -43,19 +44,20 @@ std::size_t Shallows::limit(const transport::Connection& connection) {
   if (connection.round_trip().smoothed() > 2 * target) {
     return SIZE_MAX;
   }
-  if (4 * depth <= target) {
-    return window.frames() >= 2 * kLeastBurst && window.oldest_sent_at() < connection.now() - depth
-               ? 0
-               : std::max<std::size_t>(kLeastBurst, window.frames() / 3);
+  const int due = kSoundingsAtOnce * (static_cast<int>(std::bit_width(connection.frames_sent())) / 2);
+  if (soundings_ < due) {
+    if (window.frames() > kNearlyEmpty) {
+      return 0;
+    }
+    soundings_ = static_cast<std::uint8_t>(std::max<int>(soundings_, due - kSoundingsAtOnce) + 1) & INT8_MAX;
+    return 1;
   }
-  if (soundings_ == kSoundings) {
+  if (4 * depth > target) {
     return SIZE_MAX;
   }
-  if (window.frames() > kNearlyEmpty) {
-    return 0;
-  }
-  ++soundings_;
-  return 1;
+  return window.frames() >= 2 * kLeastBurst && window.oldest_sent_at() < connection.now() - depth
+             ? 0
+             : std::max<std::size_t>(kLeastBurst, window.frames() / 3);
 }
 
 }  // namespace tern::messaging

@@ -5,11 +5,10 @@
 #include <utility>
 
 namespace tern::messaging {
-namespace {
 
 // The plain messages at the start of a frame's records, for as long as each is the next in order
-// and paid for.
-struct MessageRun {
+// and paid for. Its fields are whole words, so that one that is spilled reads back at once.
+struct Tags::MessageRun {
   static constexpr std::size_t kFixed = sizeof(wire::MessageRecord);
 
   /// Places the next one if it belongs to this receive, and fits.
@@ -23,7 +22,7 @@ struct MessageRun {
     const std::uint32_t cost = wire::credit_cost(size);
     tag = mem::load<Tag>(&records[sizeof header]);
     length = size - kFixed;
-    if (!wire::is_exactly(header, wire::RecordType::message, order) || size > records.size() ||
+    if (!wire::is_exactly(header, wire::RecordType::message, static_cast<std::uint32_t>(order)) || size > records.size() ||
         length > buffer.size() || cost > credit || !wanted.matches({tag, source}) ||
         posted.may_have_passed(tag)) [[unlikely]] {
       return false;
@@ -37,14 +36,12 @@ struct MessageRun {
 
   mem::Bytes records;
   transport::Slot source;
-  std::uint32_t order;
-  std::uint32_t credit;
+  std::uint64_t order;
+  std::uint64_t credit;
   /// Of the latest.
   Tag tag = 0;
   std::size_t length = 0;
 };
-
-}  // namespace
 
 Tags::Tags(const Settings& settings, Operations& operations, Stash& stash, Intake& intake,
            Claims& claims, Counters& counters, std::uint64_t seed)
@@ -105,22 +102,29 @@ Operation& Tags::take_plain() {
   }
 }
 
-[[gnu::noinline, gnu::flatten]] mem::Bytes Tags::deliver_run(PeerState& peer, mem::Bytes records) {
-  if (peer.in.missing_bytes != 0 || !peer.in.early.empty() || posted_.has_passed_any_masked()) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] Tags::MessageRun Tags::deliver_to_listed(Peer from, MessageRun run) {
+  Operation* receive = nullptr;
+  while ((receive = posted_.next_in_order()) != nullptr && receive->in.is_plain() &&
+         run.deliver(posted_, Pattern::of(*receive), {receive->in.start(), receive->in.size()})) {
+    posted_.remove(*receive);
+    receive->peer = from;
+    receive->tag = run.tag;
+    receive->length = run.length;
+    operations_.finish(*receive, Status::ok);
+  }
+  return run;
+}
+
+mem::Bytes Tags::deliver_run(PeerState& peer, mem::Bytes records) {
+  if (peer.in.missing_bytes != 0 || !peer.in.early.empty() || posted_.has_passed_any_masked()) [[unlikely]] {
     return records;
   }
   const Peer from = peer.handle;
   MessageRun run{records, slot_of(from), peer.in.next_order, peer.outstanding};
-  Operation* listed = nullptr;
-  while ((listed = posted_.next_in_order()) != nullptr && listed->in.is_plain() &&
-         run.deliver(posted_, Pattern::of(*listed), {listed->in.start(), listed->in.size()})) {
-    posted_.remove(*listed);
-    listed->peer = from;
-    listed->tag = run.tag;
-    listed->length = run.length;
-    operations_.finish(*listed, Status::ok);
+  if (posted_.next_in_order() != nullptr) {
+    run = deliver_to_listed(from, run);
   }
-  for (bool more = listed == nullptr; more && !plain_.empty();) {
+  for (bool more = posted_.next_in_order() == nullptr; more && !plain_.empty();) {
     const std::span<const Receive> waiting = plain_.first();
     Completion* end = operations_.completions().end();
     auto next = waiting.begin();
@@ -133,10 +137,11 @@ Operation& Tags::take_plain() {
     }
     operations_.completions().set_end(end);
     plain_.remove_first(static_cast<std::size_t>(next - waiting.begin()));
-    more = next == waiting.end();
+    more = next == waiting.end() && !run.records.empty();
   }
-  counters_.messages_received += run.order - std::exchange(peer.in.next_order, run.order);
-  std::ignore = stash_.spend(peer, peer.outstanding - run.credit);
+  counters_.messages_received +=
+      run.order - std::exchange(peer.in.next_order, static_cast<std::uint32_t>(run.order));
+  std::ignore = stash_.spend(peer, static_cast<std::uint32_t>(peer.outstanding - run.credit));
   return run.records;
 }
 

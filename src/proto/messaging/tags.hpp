@@ -55,6 +55,9 @@ class Tags {
   void drop_messages();
 
  private:
+  struct MessageRun;
+
+  MessageRun deliver_to_listed(Peer from, MessageRun run);
   bool match_unexpected(Operation& receive);
   Operation& take_plain();
   void list_plain();

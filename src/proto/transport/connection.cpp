@@ -17,7 +17,7 @@ constexpr unsigned kCloseTries = 20;
 
 }  // namespace
 
-[[gnu::flatten]] void Connection::handle_frame(const wire::Frame& frame, const Address& from) {
+[[gnu::flatten, gnu::hot]] void Connection::handle_frame(const wire::Frame& frame, const Address& from) {
   const wire::Header& header = frame.header;
   liveness_.heard(now());
   tally_.note_arrival(header.counter);
@@ -67,7 +67,7 @@ constexpr unsigned kCloseTries = 20;
   schedule();
 }
 
-[[gnu::noinline, gnu::flatten]] bool Connection::handle_ack(const wire::Header& header,
+[[gnu::noinline, gnu::flatten, gnu::hot]] bool Connection::handle_ack(const wire::Header& header,
                                                             mem::Bytes ranges, Time arrived) {
   const std::uint32_t frames_before = sent_.frames();
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
@@ -320,7 +320,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
           .echo = acks_.echo()};
 }
 
-[[gnu::flatten]] void Connection::send_data() {
+[[gnu::flatten, gnu::hot]] void Connection::send_data() {
   if (sent_.has_sendable()) {
     const bool is_plain = paths_ == nullptr && host_.sealer == nullptr &&
                           (control_ == nullptr || !control_->pacer.is_pacing());
@@ -328,7 +328,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
   }
 }
 
-[[gnu::noinline, gnu::flatten]] void Connection::send_frames_in_general() {
+[[gnu::noinline, gnu::flatten, gnu::hot]] void Connection::send_frames_in_general() {
   send_frames<true>();
 }
 

@@ -171,6 +171,9 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] Duration queue_target() const {
     return std::chrono::microseconds(queue_target_us_);
   }
+  [[nodiscard]] std::uint64_t frames_sent() const {
+    return tally_.sent_given(counter_ - identity_.first_sequence);
+  }
   [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
 
   // In connection_report.cpp.
@@ -201,9 +204,6 @@ class Connection final : public mem::Hook<>, public Timer {
 
   [[nodiscard]] Journal::Who who() const;
   [[nodiscard]] Limit limit() const;
-  [[nodiscard]] std::uint64_t frames_sent() const {
-    return tally_.sent_given(counter_ - identity_.first_sequence);
-  }
 
   [[nodiscard]] Time doubt_limit() const {
     return state_ == State::connecting ? loss_check_ : kNever;

@@ -6,7 +6,7 @@
 namespace tern::wire {
 
 // ISA-L is the faster on long runs, but slow to start.
-[[gnu::flatten]] std::uint32_t crc32c(mem::Bytes bytes, std::uint32_t before) {
+[[gnu::flatten, gnu::hot]] std::uint32_t crc32c(mem::Bytes bytes, std::uint32_t before) {
   constexpr std::size_t kLong = 256;
   std::uint32_t crc = ~before;
   if (bytes.size() >= kLong) {

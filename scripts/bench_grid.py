@@ -1,0 +1,62 @@
+"""The cells of scripts/bench: every size, and every service in every setting."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+from bench_links import IN_KERNEL, IN_MEMORY
+from bench_runs import Run
+
+KIB, MIB = 1 << 10, 1 << 20
+SERVICES = ["tag", "am", "rpc", "stream", "put", "get", "atomic"]
+IN_LIBFABRIC = ["tag", "put", "get", "atomic"]
+# The longest message that is copied when it is injected, that shares a frame, that fits in one
+# with the least and with the longest header, that is sent eagerly, and that is sent in one stretch.
+THRESHOLDS = [512, 702, 1396, 1420, 32 * KIB, MIB]
+SIZES = tuple(sorted({0, 1, 8, 32, 61, 96, 128, 191, 256, 383, 1001, 2047, 2999, 4096, 8191,
+                      16 * KIB, 64 * KIB + 1, 128 * KIB, 256 * KIB + 3, 512 * KIB, 4 * MIB + 7,
+                      16 * MIB, 64 * MIB, *THRESHOLDS, *(size + 1 for size in THRESHOLDS)}))
+BRIEF = 0.06
+COLD = "--cold"
+CROWD = "--peers 1000 --window 1"
+
+CURVES = {f"{name}{', cold' if options else ''}": Run(test, SIZES, options=options, seconds=BRIEF)
+          for name, test in (("one way", "rate"), ("round trip", "lat")) for options in ("", COLD)}
+
+
+@dataclass(frozen=True)
+class Setting:
+    link: str = "memif"
+    through: str = "C++"
+    dedicated: bool = False
+    options: str = ""
+
+    def __str__(self) -> str:
+        traits = [self.link, self.through * (self.through != "C++"), "dedicated" * self.dedicated,
+                  "cold" * (COLD in self.options), "1,000 peers" * (CROWD in self.options)]
+        return ", ".join(filter(None, traits))
+
+    def is_possible(self) -> bool:
+        """One process cannot be in two namespaces, and tern-perf-fabric has one peer."""
+        if self.through == "libfabric":
+            return not self.dedicated and CROWD not in self.options
+        return not self.dedicated or self.link not in IN_KERNEL
+
+    def runs(self, api: str) -> list[Run]:
+        if self.through == "libfabric" and api not in IN_LIBFABRIC:
+            return []
+        small = Run("lat", (8 if api == "atomic" else 32,), api, self.link, self.through,
+                    self.dedicated, options=self.options, seconds=BRIEF)
+        larger = () if api == "atomic" else (1001, 64 * KIB + 1, MIB)
+        # A crowd has no one round trip, and its mebibytes would take gigabytes.
+        if CROWD in self.options:
+            return [replace(small, test="rate", sizes=small.sizes + larger[:-1])]
+        return [small, replace(small, test="rate", sizes=small.sizes + larger)]
+
+
+ONE_CHANGE = [Setting(), Setting(through="C"), Setting(through="libfabric"),
+              Setting(dedicated=True), Setting(options=COLD), Setting(options=CROWD),
+              *map(Setting, IN_MEMORY[1:] + IN_KERNEL)]
+EVERY_SETTING = [setting for setting in (
+    Setting(*traits) for traits in product(IN_MEMORY + IN_KERNEL, ["C++", "C", "libfabric"],
+                                           [False, True], ["", COLD, CROWD, f"{COLD} {CROWD}"]))
+    if setting.is_possible()]
