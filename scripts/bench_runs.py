@@ -24,7 +24,7 @@ UCX_PORT = 13337
 NEAR_US = 0.5
 # A figure counts only if the bare link before and after it agrees this well.
 AGREEMENT = 1.15
-PATIENCE = 300
+PATIENCE = 120
 
 
 @dataclass(frozen=True)
