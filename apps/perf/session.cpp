@@ -10,7 +10,8 @@ namespace tern::perf {
 // For lat, a second place lets the echo leave before the repost. A handler may be given a message
 // before the completion of the one that it replaces has been read.
 std::size_t Session::places_for(const Plan& plan) {
-  const bool spare = plan.uses_handler() || (plan.is_echoed() && plan.size <= kMaxInject);
+  constexpr std::uint64_t kLongestWithASpare = 1U << 20U;
+  const bool spare = plan.uses_handler() || (plan.is_echoed() && plan.size <= kLongestWithASpare);
   return plan.window * (spare ? 2 : 1);
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration kPushInterval = std::chrono::microseconds(20);
 constexpr int kTriesForAFreePort = 1000;
+constexpr std::uint8_t kFramesForASystemCall = 8;
 
 std::size_t timers_for(const transport::Options& options) {
   return options.settings.max_peers + options.settings.max_operations + 2;
@@ -69,6 +70,9 @@ Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::si
                std::max(traits_.queue_target, shape.traits.queue_target)};
     scheduler_.add_rail(rail(index).batch);
     descriptions_.push_back(describe(shape, *rail(index).queue, source_ports));
+  }
+  if (traits_.queue_target == kKernelQueueTarget) {
+    scheduler_.set_least_burst(kFramesForASystemCall);
   }
   set_faults(faults);
 }

@@ -47,7 +47,10 @@ Posted Worker::send(std::span<const Send> burst) noexcept {
   lcore::WorkerState& state = *state_;
   const Posted posted = accept(
       burst, state.room, [&](Peer peer) { return state.check_open(peer); },
-      [](const Send& one) { return check(one.data); });
+      [](const Send& one) {
+        __builtin_prefetch(one.data.data());
+        return check(one.data);
+      });
   if (posted.count != 0) [[likely]] {
     state.room -= posted.count;
     state.access.send(burst.first(posted.count));

@@ -87,6 +87,11 @@ Bytes bytes_of(const T& value) {
     copy_both_ends(std::integral_constant<std::size_t, 2 * kStep>{});
   } else if (size - (kStep / 2) <= kStep / 2) {
     copy_both_ends(std::integral_constant<std::size_t, kStep / 2>{});
+  } else if (size - (kStep / 4) <= kStep / 4) {
+    copy_both_ends(std::integral_constant<std::size_t, kStep / 4>{});
+  } else if (size - 1 < 3) {
+    to[size / 2] = from[size / 2];
+    copy_both_ends(std::integral_constant<std::size_t, 1>{});
   } else if (size != 0) {
     copy_in_stretches(to, from);
   }

@@ -103,6 +103,7 @@ void Endpoint::receive(std::span<const Receive> burst) {
       from = wanted.from;
       source = status_as_source(from);
     }
+    __builtin_prefetch(wanted.buffer.data(), 1, 2);
     return source == Status::ok && !(may_match && tags_.has_message_for(wanted));
   };
   while (!burst.empty()) {

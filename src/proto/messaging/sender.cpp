@@ -204,6 +204,9 @@ void Sender::post(PeerState& peer, Operation& operation) {
     }
     if (blocked == Blocked::no && operation.stage >= Stage::unconfirmed) [[likely]] {
       peer.connection.schedule_packed();
+      if (operation.length > kLongestPacked) {
+        peer.connection.schedule();
+      }
       return;
     }
     peer.connection.request_fill();

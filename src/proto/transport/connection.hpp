@@ -114,7 +114,7 @@ class Connection final : public mem::Hook<>, public Timer {
       requeue();
     }
   }
-  /// A quicker schedule(), for when records have been added and nothing else has changed.
+  /// A quicker schedule(), for when short records have been added and nothing else has changed.
   void schedule_packed() {
     if (host_.scheduler.lone_message_) {
       // The queues would be a good part of its latency.
@@ -128,7 +128,8 @@ class Connection final : public mem::Hook<>, public Timer {
   }
   /// The same, given that no lone message is expected.
   void schedule_behind() {
-    const Queue needed = sent_.has_sendable() ? Queue::ready : Queue::deferred;
+    const Queue needed =
+        sent_.unsent_frames() > host_.scheduler.least_burst_ ? Queue::ready : Queue::deferred;
     if (needed > queue_) {
       move_to(needed);
     }

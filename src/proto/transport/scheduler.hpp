@@ -29,6 +29,9 @@ class Scheduler {
   /// Call at set-up with the most timers there can be.
   void reserve(std::size_t timers) { timers_.reserve(timers); }
 
+  /// Short messages that follow others wait for this many full frames, or for release_deferred().
+  void set_least_burst(std::uint8_t frames) { least_burst_ = frames; }
+
   /// Sets the time for everything that follows.
   void set_time(Time now) { now_ = now; }
 
@@ -108,6 +111,7 @@ class Scheduler {
   Duration absence_{};
   bool lone_message_ = false;
   bool busy_go_first_ = false;
+  std::uint8_t least_burst_ = 1;
   std::uint8_t rails_ = 0;
   std::uint8_t arrival_rail_ = 0;
   std::array<TransmitBatch*, kMaxRails> batches_{};

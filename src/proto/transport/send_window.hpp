@@ -199,6 +199,7 @@ class SendWindow {
   }
 
   [[nodiscard]] bool has_unsent() const { return unsent_ != nullptr; }
+  [[nodiscard]] std::uint32_t unsent_frames() const { return next_sequence_ - sent_end(); }
   [[nodiscard]] bool has_in_flight() const { return oldest_ != unsent_; }
   [[nodiscard]] Time oldest_sent_at() const { return has_in_flight() ? oldest_->sent_at : kNever; }
   [[nodiscard]] bool has_overtaken() const { return overtaken_ != 0; }
