@@ -44,6 +44,7 @@ suites = {
   'unit': [
     'unit/crypto_test.cpp',
     'unit/ethdev_test.cpp',
+    'unit/mempool_test.cpp',
     'unit/messaging_test.cpp',
     'unit/poison_test.cpp',
     'unit/steering_test.cpp',
@@ -62,6 +63,7 @@ suites = {
     'sim/recovery_test.cpp',
     'sim/secret_test.cpp',
     'sim/seeds_test.cpp',
+    'sim/shallows_test.cpp',
     'sim/strangers_test.cpp',
     'sim/zero_copy_test.cpp',
   ],

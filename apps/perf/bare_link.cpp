@@ -83,14 +83,14 @@ std::span<std::byte> BareLink::next_buffer() {
 
 void BareLink::send(Kind kind, std::size_t size, std::size_t messages, std::uint64_t value) {
   const Header header{.ethernet = {{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
-                             {{2, 0, 0, 0, 0, 1}},
-                             kExperimentalEtherType},
-                .kind = kind,
-                .ends_message = true,
-                .value = value,
-                .crc = 0,
-                .payload = 0,
-                .padding = {}};
+                                   {{2, 0, 0, 0, 0, 1}},
+                                   kExperimentalEtherType},
+                      .kind = kind,
+                      .ends_message = true,
+                      .value = value,
+                      .crc = 0,
+                      .payload = 0,
+                      .padding = {}};
   const std::size_t room = payload_room();
   const auto payload_at = [&](std::size_t offset) { return std::min(room, size - offset); };
   const std::byte* source = nullptr;
@@ -179,7 +179,8 @@ double BareLink::measure_latency(std::size_t size, Seconds duration) {
 
 double BareLink::measure_stream(std::size_t size, Seconds duration) {
   const std::size_t bursts_per_look = 8;
-  const std::size_t messages = 1 + ((bursts_per_look * wire_->burst - 1) / (1 + (size / payload_room())));
+  const std::size_t messages =
+      1 + ((bursts_per_look * wire_->burst - 1) / (1 + (size / payload_room())));
   const std::uint64_t before = ask(Kind::total);
   const Clock::time_point start = Clock::now();
   while (Clock::now() - start < duration) {

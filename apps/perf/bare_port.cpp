@@ -52,7 +52,8 @@ class BarePort final : public BareWire {
   BarePort& operator=(const BarePort&) = delete;
 
   bool prepare(std::span<Frame> frames) override {
-    if (rte_pktmbuf_alloc_bulk(pool_, outgoing_.data(), static_cast<unsigned>(frames.size())) != 0) {
+    if (rte_pktmbuf_alloc_bulk(pool_, outgoing_.data(), static_cast<unsigned>(frames.size())) !=
+        0) {
       return false;
     }
     unsent_ = std::span(outgoing_).first(frames.size());

@@ -57,8 +57,8 @@ class BareSocket final : public BareWire {
     }
     iovec bytes{unsent_[0].data(), ((count - 1) * size) + unsent_[count - 1].size()};
     Control control{{CMSG_LEN(sizeof size), SOL_UDP, UDP_SEGMENT}, size};
-    const msghdr message{&other_, sizeof other_, &bytes, 1, &control, count > 1 ? sizeof control : 0,
-                         0};
+    const msghdr message{
+        &other_, sizeof other_, &bytes, 1, &control, count > 1 ? sizeof control : 0, 0};
     if (sendmsg(socket_, &message, 0) < 0) {
       throw std::system_error(errno, std::generic_category(), "--bare");
     }

@@ -18,6 +18,7 @@ namespace {
 
 // Short, since a virtual machine's CPUs can move apart or together within seconds.
 constexpr Seconds kRound{0.02};
+constexpr std::size_t kPeersPerRound = 200;
 constexpr Seconds kLongestWarmUp{0.1};
 
 class Client {
@@ -80,7 +81,8 @@ class Client {
     Result total;
     total.baselines.push_back(measure(bare));
     while (total.rounds.empty() || (total.elapsed < trial_.duration && !is_interrupted())) {
-      const Result round = run_for(kRound);
+      // Each peer reports at the end of a round, which must not be much of it.
+      const Result round = run_for(kRound * (1 + (flows_.size() / kPeersPerRound)));
       total.baselines.push_back(measure(bare));
       total.rounds.push_back(headline(trial_.plan.test, trial_.plan.size, round));
       total.round_trips.add(round.round_trips);
@@ -133,7 +135,8 @@ class Client {
 
   void show_progress() const {
     show(fmt::format("{} B: {:.1f} of {:g} s, {} sent", trial_.plan.size,
-                     Seconds(Clock::now() - started_).count(), trial_.duration.count(), sum(&Flow::sent)));
+                     Seconds(Clock::now() - started_).count(), trial_.duration.count(),
+                     sum(&Flow::sent)));
   }
 
   static std::uint64_t delivered(const Flow& flow) { return flow.report().delivered; }

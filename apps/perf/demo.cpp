@@ -23,8 +23,12 @@ constexpr Faults kBadNetwork{.loss = 0.01, .duplicate = 0.01, .reorder = 0.01, .
 
 constexpr std::array kRows{
     Row{"32 B half round trip", "us", {.size = 32}},
-    Row{"32 B one way", "M/s", {.test = Test::rate, .size = 32, .window = default_window(Test::rate)}},
-    Row{"1 MiB one way", "Gb/s", {.test = Test::bw, .size = kMebibyte, .window = default_window(Test::bw)}},
+    Row{"32 B one way",
+        "M/s",
+        {.test = Test::rate, .size = 32, .window = default_window(Test::rate)}},
+    Row{"1 MiB one way",
+        "Gb/s",
+        {.test = Test::bw, .size = kMebibyte, .window = default_window(Test::bw)}},
     Row{"1 MiB, faults, verified",
         "Gb/s",
         {.test = Test::bw, .verify = 1, .size = kMebibyte, .window = default_window(Test::bw)},

@@ -111,7 +111,8 @@ class End {
   void send(std::span<const std::byte> bytes, Event event) {
     const auto tag = static_cast<Tag>(event);
     insist([&] {
-      return bytes.size() <= fabric_.inject_limit && (plan_.test == Test::lat || event != Event::data)
+      return bytes.size() <= fabric_.inject_limit &&
+                     (plan_.test == Test::lat || event != Event::data)
                  ? fi_tinject(fabric_.endpoint, bytes.data(), bytes.size(), fabric_.other, tag)
                  : fi_tsend(fabric_.endpoint, bytes.data(), bytes.size(), nullptr, fabric_.other,
                             tag, context_of(Event::sent));
@@ -200,10 +201,12 @@ int main(int argc, char** argv) try {
   std::unique_ptr<End> end;
   for (const Trial& trial : options.plan(lat.parsed() ? Test::lat : Test::rate, {})) {
     const Plan& plan = trial.plan;
-    if ((plan.api != Api::tag && !plan.is_remote_access()) || plan.verify + plan.beside_stream != 0 ||
-        trial.peers != 1 || trial.load != 0 || trial.zero_copy) {
-      tern::apps::usage_error("only --size, --window, --seconds, --cold and --api "
-                              "tag|put|get|atomic apply");
+    if ((plan.api != Api::tag && !plan.is_remote_access()) ||
+        plan.verify + plan.beside_stream != 0 || trial.peers != 1 || trial.load != 0 ||
+        trial.zero_copy) {
+      tern::apps::usage_error(
+          "only --size, --window, --seconds, --cold and --api "
+          "tag|put|get|atomic apply");
     }
     end = std::make_unique<End>(provider, plan);
     if (serves) {

@@ -125,7 +125,8 @@ bool Flow::step(bool wait) {
   const bool keeps_time = running_ && arrivals_;
   wait &= !keeps_time;
   const bool echo_was_due = echo_due_;
-  const std::size_t count = wait ? worker_.wait(scratch_.completions) : worker_.poll(scratch_.completions);
+  const std::size_t count =
+      wait ? worker_.wait(scratch_.completions) : worker_.poll(scratch_.completions);
   for (const Completion& completion : std::span(scratch_.completions).first(count)) {
     handle(completion);
   }

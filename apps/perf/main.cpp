@@ -34,9 +34,10 @@ class PerfTool {
   void add_common_options(CLI::App& command) {
     tool_.add_link_options(command);
     command
-        .add_option("--bare", bare_port_,
-                    "A second DPDK port to the other end, or udp:IP:PORT at the server, to time the "
-                    "bare link between rounds")
+        .add_option(
+            "--bare", bare_port_,
+            "A second DPDK port to the other end, or udp:IP:PORT at the server, to time the "
+            "bare link between rounds")
         ->type_name("DEVICE");
     command.add_option("--bare-mtu", bare_mtu_, "Its MTU")
         ->capture_default_str()
@@ -49,7 +50,8 @@ class PerfTool {
     add_common_options(command);
     command
         .add_option("--serve-link", serve_link_,
-                    "In place of --peer: run the server in this process, on this link. With `ring`, the two ends are on a ring port pair")
+                    "In place of --peer: run the server in this process, on this link. With "
+                    "`ring`, the two ends are on a ring port pair")
         ->excludes("--peer")
         ->excludes("--bare");
     options_.add_to(command, test);

@@ -35,7 +35,7 @@ constexpr std::uint64_t default_window(Test test, Api api = Api::tag) {
   if (test == Test::bw) {
     return 8;
   }
-  return api == Api::tag ? 2048 : 512;
+  return api == Api::tag ? 1024 : 512;
 }
 
 struct Plan {

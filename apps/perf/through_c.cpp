@@ -66,12 +66,12 @@ Peer Worker::connect(const Address& address) const {
 void Worker::set_handler(HandlerId id, Handler handler) {
   handler_ = handler;
   const auto run = [](void* context, tern_arrival* in_c) {
-    Arrival arrival{.peer_context = in_c->peer_context,
-                    .data = {static_cast<const std::byte*>(in_c->data),
-                             in_c->claim == 0 ? in_c->length : 0},
-                    .length = in_c->length,
-                    .claim = Claim{in_c->claim},
-                    .caller = {Peer{in_c->caller.peer}, in_c->caller.ticket, in_c->caller.room}};
+    Arrival arrival{
+        .peer_context = in_c->peer_context,
+        .data = {static_cast<const std::byte*>(in_c->data), in_c->claim == 0 ? in_c->length : 0},
+        .length = in_c->length,
+        .claim = Claim{in_c->claim},
+        .caller = {Peer{in_c->caller.peer}, in_c->caller.ticket, in_c->caller.room}};
     const Handler& own = *static_cast<Handler*>(context);
     own.function(own.context, arrival);
   };

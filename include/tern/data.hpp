@@ -38,7 +38,8 @@ struct Layout {
 
   /// Whether it is one run of bytes that the CPU can touch.
   [[nodiscard]] bool is_plain() const {
-    return shape == Shape::contiguous && memory == MemoryKind::host;
+    // Both are 0. Read as one word, two bytes that were just stored would stall.
+    return (static_cast<unsigned>(shape) | static_cast<unsigned>(memory)) == 0;
   }
 
   static Layout contiguous(const void* start, std::uint64_t bytes) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "fabric/info.hpp"
 #include "fabric/waiting.hpp"
@@ -54,29 +55,39 @@ CompletionQueue::CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* c
   require_no_wait_object(attributes.wait_obj);
 }
 
-void CompletionQueue::add_failure(const Item& item, std::string text) {
+void CompletionQueue::add_failure(const Item& item, Status status, std::string text) {
   text.resize(std::min(text.size(), kLongestErrorText - 1));
   texts_.push_back(std::move(text));
-  add(item);
+  add(item).status = status;
+}
+
+// Unlike a deque, this allocates nothing once it has grown.
+void CompletionQueue::pop_front() {
+  constexpr std::size_t kReadPerMoved = 4;
+  ++first_;
+  if (first_ >= kReadPerMoved * (items_.size() - first_)) {
+    items_.erase(items_.begin(),
+                 items_.begin() + static_cast<std::ptrdiff_t>(std::exchange(first_, 0)));
+  }
 }
 
 ssize_t CompletionQueue::read(void* out, std::size_t count, fi_addr_t* sources) {
   // Sends that complete at once can keep the queue from ever being empty.
-  skipped_progress_ = !items_.empty() && count != 0 && !skipped_progress_;
+  skipped_progress_ = !empty() && count != 0 && !skipped_progress_;
   if (!skipped_progress_) {
     feeders.progress();
   }
   std::size_t taken = 0;
-  for (; taken < count && !items_.empty() && items_.front().status == Status::ok; ++taken) {
-    std::memcpy(static_cast<std::byte*>(out) + (taken * entry_bytes_), &items_.front().entry,
+  for (; taken < count && !empty() && front().status == Status::ok; ++taken) {
+    std::memcpy(static_cast<std::byte*>(out) + (taken * entry_bytes_), &front().entry,
                 entry_bytes_);
     if (sources != nullptr) {
-      sources[taken] = items_.front().source;
+      sources[taken] = front().source;
     }
-    items_.pop_front();
+    pop_front();
   }
-  if (taken == 0 && (items_.empty() || items_.front().status != Status::ok)) {
-    return items_.empty() ? -FI_EAGAIN : -FI_EAVAIL;
+  if (taken == 0 && (empty() || front().status != Status::ok)) {
+    return empty() ? -FI_EAGAIN : -FI_EAVAIL;
   }
   return static_cast<ssize_t>(taken);
 }
@@ -92,10 +103,10 @@ ssize_t CompletionQueue::wait(void* out, std::size_t count, fi_addr_t* sources,
 }
 
 ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flags*/) {
-  if (items_.empty() || items_.front().status == Status::ok) {
+  if (empty() || front().status == Status::ok) {
     return -FI_EAGAIN;
   }
-  const Item& item = items_.front();
+  const Item& item = front();
   std::memcpy(out, &item.entry, sizeof item.entry);
   out->olen = item.bytes_lost;
   out->err = error_of(item.status);
@@ -113,7 +124,7 @@ ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flag
     out->err_data_size = text_read_.size() + 1;
     std::memcpy(out->err_data, text_read_.c_str(), out->err_data_size);
   }
-  items_.pop_front();
+  pop_front();
   texts_.pop_front();
   return 1;
 }

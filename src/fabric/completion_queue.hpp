@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <string>
+#include <vector>
 
 #include "fabric/domain.hpp"
 #include "fabric/feeder.hpp"
@@ -23,9 +24,9 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
 
   CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* context);
 
-  [[nodiscard]] bool empty() const { return items_.empty(); }
-  void add(const Item& item) { items_.push_back(item); }
-  void add_failure(const Item& item, std::string text);
+  [[nodiscard]] bool empty() const { return first_ == items_.size(); }
+  Item& add(const Item& item) { return items_.emplace_back(item); }
+  void add_failure(const Item& item, Status status, std::string text);
 
   Feeders feeders;
 
@@ -34,10 +35,14 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
   ssize_t wait(void* out, std::size_t count, fi_addr_t* sources, const void* condition,
                int timeout);
   ssize_t read_failure(fi_cq_err_entry* out, std::uint64_t flags);
+  [[nodiscard]] const Item& front() const { return items_[first_]; }
+  void pop_front();
 
   Use<Domain> domain_;
   std::size_t entry_bytes_;
-  std::deque<Item> items_;
+  /// Those before `first_` have been read.
+  std::vector<Item> items_;
+  std::size_t first_ = 0;
   /// One for each failure among the items.
   std::deque<std::string> texts_;
   std::string text_read_;

@@ -242,21 +242,20 @@ void Endpoint::complete(Transfer& transfer, const Completion& done) {
   } else if (transfer.kind == (FI_ATOMIC | FI_READ) && done.status == Status::ok) {
     std::memcpy(transfer.vectors[0].iov_base, &done.value, transfer.size);
   }
-  report(item, done,
-         ((transfer.flags & FI_COMPLETION) | (item.entry.flags & FI_MULTI_RECV)) != 0 || is_peek,
-         !is_peek);
+  const bool wanted =
+      ((transfer.flags & FI_COMPLETION) | (item.entry.flags & FI_MULTI_RECV)) != 0 || is_peek;
+  report(item, done, wanted, !is_peek);
   if (!goes_on) {
     transfers_.end(transfer);
   }
 }
 
-void Endpoint::report(CompletionQueue::Item item, const Completion& done, bool wanted,
+void Endpoint::report(const CompletionQueue::Item& item, const Completion& done, bool wanted,
                       bool counted) {
   if (!enabled_) {
     return;
   }
   const std::uint64_t kind = item.entry.flags;
-  item.status = done.status;
   if (Counter* counter = counted ? reporter_.counter_for(kind) : nullptr) {
     ++(done.status == Status::ok ? counter->successes : counter->failures);
   }
@@ -268,11 +267,11 @@ void Endpoint::report(CompletionQueue::Item item, const Completion& done, bool w
     return;
   }
   if (done.status != Status::ok) {
-    queue->add_failure(item, is_of_connection(done.status) ? worker_->explain(done) : "");
+    queue->add_failure(item, done.status,
+                       is_of_connection(done.status) ? worker_->explain(done) : "");
   } else if (wanted) {
     const bool has_source = (caps_ & FI_SOURCE) != 0 && (kind & (FI_RECV | FI_REMOTE_WRITE)) != 0;
-    item.source = has_source ? peers_->number_of(done.peer) : FI_ADDR_NOTAVAIL;
-    queue->add(item);
+    queue->add(item).source = has_source ? peers_->number_of(done.peer) : FI_ADDR_NOTAVAIL;
   }
 }
 

@@ -63,7 +63,7 @@ class Endpoint final : public Object<Endpoint, fid_ep>, Feeder {
   void push_unless_streaming(fi_addr_t to, std::uint64_t flags);
 
   void complete(Transfer& transfer, const Completion& done);
-  void report(CompletionQueue::Item item, const Completion& done, bool wanted, bool counted);
+  void report(const CompletionQueue::Item& item, const Completion& done, bool wanted, bool counted);
   void note_peer(const PeerEvent& event);
   void note_write(const Arrival& arrival);
   void count_accesses();
@@ -116,20 +116,25 @@ extern fi_ops_rma access_table;
 
 template <class Start>
 ssize_t Endpoint::transmit(Transfer& transfer, fi_addr_t to, Start start) {
-  Started started;
-  try {
-    started = start(peers_->at(to), options_for(transfer));
-    // The application knows of no connections, so one that has ended is simply made again.
-    if (started.status == Status::closed || is_of_connection(started.status)) [[unlikely]] {
-      progress();
-      started = start(peers_->connect(to), options_for(transfer));
+  const auto attempt = [&](bool connects) {
+    try {
+      return start(connects ? peers_->connect(to) : peers_->at(to), options_for(transfer));
+    } catch (...) {
+      transfers_.end(transfer);
+      throw;
     }
-  } catch (...) {
-    transfers_.end(transfer);
-    throw;
+  };
+  const auto conclude = [&](const Started& started) {
+    push_unless_streaming(to, transfer.flags);
+    return follow(transfer, started);
+  };
+  const Started first = attempt(false);
+  // The application knows of no connections, so one that has ended is simply made again.
+  if (first.status == Status::closed || is_of_connection(first.status)) [[unlikely]] {
+    progress();
+    return conclude(attempt(true));
   }
-  push_unless_streaming(to, transfer.flags);
-  return follow(transfer, started);
+  return conclude(first);
 }
 
 }  // namespace tern::fabric

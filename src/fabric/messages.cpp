@@ -29,7 +29,7 @@ ssize_t Endpoint::send(std::uint64_t family, const fi_msg_tagged& message, std::
   // When nothing will show that it has completed, there is no level to keep.
   const bool is_seen =
       (transfer.flags & FI_COMPLETION) != 0 || reporter_.counter_for(FI_SEND) != nullptr;
-  return transmit(transfer, message.addr, [&](Peer peer, Options options) {
+  return transmit(transfer, message.addr, [&](Peer peer, Options&& options) {
     options.level = is_seen ? level_of(flags) : Level::reusable;
     if ((flags & FI_REMOTE_CQ_DATA) != 0) {
       options.immediate_data = message.data;

@@ -32,12 +32,13 @@ void Reporter::bind(Counter& counter, std::uint64_t flags) {
     if ((flags & kCounted[index]) != 0) {
       require(!counters_[index]);
       counters_[index].emplace(counter);
+      counted_ |= kCounted[index];
       counter.feeders.add(endpoint_);
     }
   }
 }
 
-Counter* Reporter::counter_for(std::uint64_t kind) const {
+Counter* Reporter::find_counter(std::uint64_t kind) const {
   for (std::size_t index = 0; index < kCounted.size(); ++index) {
     if (const auto& counter = counters_[index]; counter && (kind & kCounted[index]) != 0) {
       return &**counter;

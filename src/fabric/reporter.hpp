@@ -25,7 +25,9 @@ class Reporter {
     const Side& side = side_for(kind);
     return side.queue ? &**side.queue : nullptr;
   }
-  [[nodiscard]] Counter* counter_for(std::uint64_t kind) const;
+  [[nodiscard]] Counter* counter_for(std::uint64_t kind) const {
+    return (kind & counted_) != 0 ? find_counter(kind) : nullptr;
+  }
 
   /// Adds FI_COMPLETION to a call's flags, unless the queue is selective.
   [[nodiscard]] std::uint64_t with_completion(std::uint64_t kind, std::uint64_t flags) const {
@@ -45,7 +47,11 @@ class Reporter {
     return sides_[(kind & (FI_RECV | FI_REMOTE_WRITE)) != 0 ? 1 : 0];
   }
 
+  [[nodiscard]] Counter* find_counter(std::uint64_t kind) const;
+
   Feeder& endpoint_;
+  /// The kinds that have a counter.
+  std::uint64_t counted_ = 0;
   /// Transmit, then receive.
   std::array<Side, 2> sides_;
   std::array<std::optional<Use<Counter>>, kCounted.size()> counters_;

@@ -35,6 +35,8 @@ class Baton {
       }
     }
 
+    [[nodiscard]] bool is_shared() const { return locked_; }
+
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
 

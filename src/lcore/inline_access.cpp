@@ -77,7 +77,7 @@ auto InlineAccess::post_sends(bool lone, Post post) {
 }
 
 [[gnu::flatten, gnu::hot]] Access::Start InlineAccess::start(const messaging::Command& command,
-                                                   Completion* immediate) {
+                                                             Completion* immediate) {
   const Baton::Run run(station_.baton());
   if (command.timeout != Duration::max()) [[unlikely]] {
     engine_.set_time(station_.now());
@@ -129,12 +129,15 @@ void InlineAccess::take_back(std::size_t arrivals, std::span<void* const> holds)
 }
 
 [[gnu::flatten, gnu::hot]] Access::Polled InlineAccess::poll(std::span<Completion> out,
-                                                   std::span<messaging::Notice> notices,
-                                                   bool waiting) {
+                                                             std::span<messaging::Notice> notices,
+                                                             bool waiting) {
   const Baton::Run run(station_.baton());
   const auto fills = [](const auto& queue, auto room) {
     return !room.empty() && queue.size() >= room.size();
   };
+  if (run.is_shared()) [[unlikely]] {
+    endpoint_.prefetch();
+  }
   sent_since_poll_ = false;
   bool worked = false;
   // While reports fill the caller's room, more frames would only overtake its receives.

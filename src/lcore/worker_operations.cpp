@@ -86,16 +86,17 @@ using Kind = OperationKind;
       options.request != nullptr ? state.requests.begin(*options.request) : 0;
   // Something that has to reach a peer can end at once only by failing, which can wait for a poll.
   const bool may_end_now = !options.never_immediate && !messaging::is_outbound(command.kind);
-  Completion* immediate = may_end_now ? &started.immediate.emplace() : nullptr;
-  if (state.start(command, immediate) == lcore::Access::Start::running || !may_end_now) {
+  Completion immediate;
+  if (state.start(command, may_end_now ? &immediate : nullptr) == lcore::Access::Start::running ||
+      !may_end_now) {
     --state.room;
-    started.immediate.reset();
     return;
   }
-  state.dispatcher.issue_loans({immediate, 1});
+  state.dispatcher.issue_loans({&immediate, 1});
   if (command.addressee.request != 0) {
-    state.requests.complete(command.addressee.request, *immediate);
+    state.requests.complete(command.addressee.request, immediate);
   }
+  started.immediate = immediate;
 }
 
 // `refusal` is what the caller found wrong with its own arguments.
@@ -168,11 +169,13 @@ Status cancel_by(WorkerState& state, Request& request, Action::Kind how) {
 
 }  // namespace
 
-[[gnu::flatten, gnu::hot]] Started Worker::send(Peer to, Tag tag, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::send(Peer to, Tag tag, const Source& data,
+                                                const Options& options) noexcept {
   return start(*state_, {.kind = Kind::send, .peer = to, .subject = tag, .source = &data}, options);
 }
 
-Started Worker::receive(const Match& match, const Target& buffer, const Options& options) noexcept {
+[[gnu::hot]] Started Worker::receive(const Match& match, const Target& buffer,
+                                     const Options& options) noexcept {
   return start(*state_, matching(Kind::receive, match, &buffer), options);
 }
 
@@ -196,8 +199,10 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
   return redeem(*state_, claim, nullptr, options);
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::send_active(Peer to, HandlerId id, std::span<const std::byte> header,
-                            const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::send_active(Peer to, HandlerId id,
+                                                       std::span<const std::byte> header,
+                                                       const Source& data,
+                                                       const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::active_message,
                 .flags = wire::kWantsResult,
@@ -208,8 +213,10 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
                options, check_active(id, header));
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::call(Peer to, HandlerId id, std::span<const std::byte> header, const Source& data,
-                     const Target& reply, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::call(Peer to, HandlerId id,
+                                                std::span<const std::byte> header,
+                                                const Source& data, const Target& reply,
+                                                const Options& options) noexcept {
   return start(*state_,
                {.kind = Kind::call,
                 .peer = to,
@@ -220,7 +227,8 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
                options, check_active(id, header));
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::reply(Caller& caller, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::reply(Caller& caller, const Source& data,
+                                                 const Options& options) noexcept {
   Started started = start(*state_,
                           {.kind = Kind::reply,
                            .peer = caller.peer,
@@ -234,7 +242,8 @@ Started Worker::discard(Claim claim, const Options& options) noexcept {
   return started;
 }
 
-Started Worker::stream_send(Peer to, const Source& data, const Options& options) noexcept {
+[[gnu::hot]] Started Worker::stream_send(Peer to, const Source& data,
+                                         const Options& options) noexcept {
   return start(*state_, {.kind = Kind::stream_send, .peer = to, .source = &data}, options);
 }
 
@@ -257,7 +266,8 @@ Started Worker::stream_borrow(Peer from, const Options& options) noexcept {
   return start(*state_, {.kind = Kind::stream_borrow, .peer = from, .detail = 1}, options);
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::put(const Remote& to, const Source& data, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::put(const Remote& to, const Source& data,
+                                               const Options& options) noexcept {
   return start(*state_, remote_access(Kind::put, to, {}, &data), options);
 }
 
@@ -268,11 +278,13 @@ Started Worker::put_notify(const Remote& to, const Source& data, Notification no
                check_active(notification.handler, {}));
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::get(const Remote& from, const Target& buffer, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::get(const Remote& from, const Target& buffer,
+                                               const Options& options) noexcept {
   return start(*state_, remote_access(Kind::get, from, {}, nullptr, &buffer), options);
 }
 
-[[gnu::flatten, gnu::hot]] Started Worker::atomic(const Remote& at, const Atomic& atomic, const Options& options) noexcept {
+[[gnu::flatten, gnu::hot]] Started Worker::atomic(const Remote& at, const Atomic& atomic,
+                                                  const Options& options) noexcept {
   const wire::AtomicHeader header{atomic.operand, atomic.expected,
                                   static_cast<std::uint8_t>(atomic.op), atomic.bytes,
                                   static_cast<std::uint8_t>(atomic.fetch ? 1 : 0)};

@@ -52,7 +52,8 @@ template <class T>
 /// A memset of this size may become a slow string instruction.
 template <class T>
 [[gnu::always_inline]] inline void clear(T& whole_words) {
-  store_words(reinterpret_cast<std::byte*>(&whole_words), std::array<std::uint64_t, sizeof(T) / 8>{});
+  store_words(reinterpret_cast<std::byte*>(&whole_words),
+              std::array<std::uint64_t, sizeof(T) / 8>{});
 }
 
 /// Above this, memcpy may take a string instruction, which is slow on AMD's CPUs unless both ends

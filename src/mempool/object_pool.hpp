@@ -13,11 +13,22 @@ namespace tern::mem {
 
 inline constexpr std::size_t kCacheLine = 64;
 
-/// Equal blocks, of whole words, for one thread at a time. The block freed last is reused first, while still hot.
+template <class T>
+[[gnu::always_inline]] inline void prefetch(const T& object) {
+#pragma GCC unroll 16
+  for (std::size_t at = 0; at < sizeof object; at += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(&object) + at);
+  }
+}
+
+/// Equal blocks, of whole words, for one thread at a time. The block freed last is reused first,
+/// while still hot.
 class BlockPool {
  public:
   BlockPool(std::size_t block_bytes, std::size_t capacity)
-      : region_((block_bytes + kRedZone) * capacity), block_bytes_(block_bytes), capacity_(capacity) {}
+      : region_((block_bytes + kRedZone) * capacity),
+        block_bytes_(block_bytes),
+        capacity_(capacity) {}
 
   ~BlockPool() {
     ASAN_UNPOISON_MEMORY_REGION(region_.data(), touched_ * (block_bytes_ + kRedZone));
@@ -40,6 +51,8 @@ class BlockPool {
     --in_use_;
     ASAN_POISON_MEMORY_REGION(block, block_bytes_);
   }
+
+  void prefetch_next() const { __builtin_prefetch(free_); }
 
   [[nodiscard]] std::size_t in_use() const { return in_use_; }
   [[nodiscard]] std::byte* base() const { return region_.data(); }
@@ -65,7 +78,8 @@ class BlockPool {
   std::size_t touched_ = 0;
 };
 
-/// A BlockPool of one type, or of smaller ones in its place. Objects still out when the pool goes are simply forgotten.
+/// A BlockPool of one type, or of smaller ones in its place. Objects still out when the pool goes
+/// are simply forgotten.
 template <class T>
 class ObjectPool {
   static_assert(std::is_trivially_destructible_v<T>);
@@ -81,6 +95,7 @@ class ObjectPool {
   }
 
   void free(void* object) { blocks_.give(object); }
+  void prefetch_next() const { blocks_.prefetch_next(); }
 
   [[nodiscard]] std::uint32_t index_of(const T* object) const {
     return static_cast<std::uint32_t>(

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::size_t kPage = 4096;
 
-// A region's first bytes are its busiest. At the start of a page, all would want the same cache sets.
+// A region's first bytes are its busiest. At the start of a page, all would want the same cache
+// sets.
 std::size_t next_offset() {
   constexpr std::size_t kStep = 320;
   static std::atomic<std::size_t> regions;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <thread>
 
 #include "api/two_workers.hpp"
@@ -33,6 +34,22 @@ class RemoteMemory : public TwoWorkers {
                   [&](const Options& o) { return a().atomic({to_b, key, offset}, atomic, o); });
   }
 };
+
+TEST_P(RemoteMemory, AGetOfMemoryThatIsBeingWrittenDamagesNoFrame) {
+  std::vector<std::uint64_t> memory(1000);
+  const Key key = b().register_region(memory, kAllRights);
+  const std::jthread writer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      ++std::atomic_ref(memory[500]);
+    }
+  });
+  Buffer back(memory.size() * sizeof memory[0]);
+  for (int i = 0; i < 20; ++i) {
+    EXPECT_EQ(get(key, 0, back), Status::ok);
+  }
+  EXPECT_EQ(a().counters().dropped_bad_crc, 0U);
+  EXPECT_EQ(b().deregister_region(key), Status::ok);
+}
 
 TEST_P(RemoteMemory, PutsAndGetsOfEverySizeLandAtTheirOffsets) {
   Buffer memory(2'000'007);

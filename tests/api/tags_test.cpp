@@ -13,6 +13,36 @@ namespace {
 
 using Tags = TwoWorkers;
 
+TEST_P(Tags, PlainAndOtherReceivesMatchInTheOrderPosted) {
+  open();
+  constexpr std::size_t kCount = 300;
+  std::vector<std::uint64_t> numbers(kCount);
+  std::vector<std::uint64_t> got(kCount, kCount);
+  std::deque<TestRequest> requests;
+  for (std::size_t i = 0; i < kCount; ++i) {
+    const auto buffer = std::span(got).subspan(i, 1);
+    if (i % 70 == 69) {
+      // The messages have to pass this one.
+      ASSERT_EQ(b().receive({kAnyPeer, 2, kExactTag, {}, kCount}), Status::ok);
+    }
+    if (i % 50 < 3 && i < 200) {
+      accept(b().receive({kAnyPeer, 1}, buffer, requests.emplace_back(b())));
+    } else {
+      ASSERT_EQ(b().receive({kAnyPeer, 1, kExactTag, std::as_writable_bytes(buffer), i}),
+                Status::ok);
+    }
+  }
+  for (std::size_t i = 0; i < kCount; ++i) {
+    numbers[i] = i;
+    accept(a().send(to_b, 1, std::span(numbers).subspan(i, 1), {.user = i}));
+  }
+  for (std::size_t i = 0; i < kCount; ++i) {
+    EXPECT_EQ(a().await(i).length, sizeof numbers[i]);
+  }
+  EXPECT_EQ(b().status_of(kCount - 1), Status::ok);
+  EXPECT_EQ(got, numbers);
+}
+
 // Matching as two plain lists, run beside the real thing.
 class ModelledProgram {
  public:

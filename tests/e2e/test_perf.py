@@ -3,6 +3,7 @@ import os
 import pty
 import shutil
 import signal
+import socket
 
 import pytest
 from conftest import APPS, CPUS, EAL, End
@@ -59,11 +60,26 @@ def test_four_pollers_share_two_cores(start):
     assert result["mode"] == "dedicated"
 
 
-def test_the_bare_link_is_timed_around_each_round(start, memif):
-    bare = ["--bare", "net_memif1"]
-    result = measure(start, memif, "bw", *bare, server_args=bare)
+@pytest.mark.parametrize("link, test", [("memif", "bw"), ("memif", "lat --size 3000"),
+                                        ("udp", "rate --size 3000")])
+def test_the_bare_link_is_timed_around_each_round(start, request, link, test):
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        bare = ["--bare", "udp:%s:%d" % probe.getsockname() if link == "udp" else "net_memif1"]
+    result = measure(start, request.getfixturevalue(link), *test.split(), *bare, server_args=bare)
     assert len(result["bare"]) == len(result["rounds"]) + 1
     assert all(baseline["figure"] > 0 for baseline in result["bare"])
+
+
+def test_a_stream_runs_beside_the_round_trips(start, memif):
+    assert measure(start, memif, "lat", "--beside-stream")["stream_gbit_per_s"] > 0
+
+
+def test_cold_buffers_on_a_ring_pair(start):
+    output = start(End().command("tern-perf", "rate", "--api", "put", "--size", "1001", "--cold",
+                                 "--serve-link", "ring", "--seconds", "0.02", "--json")).finish()
+    result = json.loads(output)
+    assert result["link"].startswith("ethdev:") and result["sent"] == result["delivered"] > 0
 
 
 @pytest.mark.parametrize("link", ["udp", "memif"])
@@ -121,6 +137,7 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("bw --peer 127.0.0.1 --window 0", 2, "--window"),
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
     ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),
+    ("bw --peer 127.0.0.1 --cold --verify", 2, "excludes"),
     ("serve --key-file=", 2, "--key-file"),
     ("serve --mode fast", 2, "--mode"),
     ("serve --port 70000", 2, "--port"),

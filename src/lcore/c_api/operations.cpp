@@ -18,7 +18,8 @@ std::span<const std::byte> bytes(const void* start, std::size_t size) {
 template <class Operation, class InC>
 tern_posted post(tern_worker* worker, const InC* burst, std::size_t count,
                  Posted (Worker::*method)(std::span<const Operation>) noexcept) {
-  static_assert(sizeof(InC) == sizeof(Operation) && offsetof(InC, user) == offsetof(Operation, user));
+  static_assert(sizeof(InC) == sizeof(Operation) &&
+                offsetof(InC, user) == offsetof(Operation, user));
   const Posted posted =
       (worker->worker.*method)({reinterpret_cast<const Operation*>(burst), count});
   return {posted.count, to_c(posted.status)};

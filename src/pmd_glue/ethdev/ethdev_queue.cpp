@@ -177,7 +177,8 @@ void EthdevQueue::watch_carrier(Time now) {
   }
 }
 
-[[gnu::noinline, gnu::flatten, gnu::hot]] std::span<const Incoming> EthdevQueue::sort_received(Time now) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] std::span<const Incoming> EthdevQueue::sort_received(
+    Time now) {
   if (capture::is_running()) [[unlikely]] {
     capture::add_ethernet(capture::Direction::in, received_.all().subspan(from_siblings_));
   }
@@ -260,7 +261,8 @@ std::size_t EthdevQueue::transmit(std::span<Outgoing> frames, Time now) {
   // The rest of the room is for discovery and ping.
   for (; taken < frames.size() && transmitter_.waiting() + looped_.size() < 2 * kBurst; ++taken) {
     Outgoing& outgoing = frames[taken];
-    const bool is_routed = std::bit_cast<__uint128_t>(outgoing.route.to.ip) == routed_to_ && !outgoing.route.to_stranger && now < route_valid_until_;
+    const bool is_routed = std::bit_cast<__uint128_t>(outgoing.route.to.ip) == routed_to_ &&
+                           !outgoing.route.to_stranger && now < route_valid_until_;
     if (!is_routed && outgoing.route.to_stranger && outgoing.route.to.ip != interface_.own.ip)
         [[unlikely]] {
       send_back(outgoing);

@@ -67,7 +67,8 @@ class HeaderTemplate {
   [[nodiscard]] bool uses_offloads() const { return flags_ != 0; }
 
   [[gnu::always_inline]] void prepend_to(mem::Mbuf& frame, const Route& route) const {
-    const std::uint32_t ports = rte_cpu_to_be_32(std::uint32_t{route.from_port} << 16U | route.to.port);
+    const std::uint32_t ports =
+        rte_cpu_to_be_32(std::uint32_t{route.from_port} << 16U | route.to.port);
     if (!plain_) {
       prepend_any(frame, ports);
       return;

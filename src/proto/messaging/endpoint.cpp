@@ -134,8 +134,8 @@ Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
   return command.copied ? start_copied(command) : start_whole(command, immediate);
 }
 
-[[gnu::noinline, gnu::flatten, gnu::hot]] Endpoint::Start Endpoint::start_whole(const Command& command,
-                                                                      Completion* immediate) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] Endpoint::Start Endpoint::start_whole(
+    const Command& command, Completion* immediate) {
   Operation& operation = operations_.start(command.kind, command.peer, command.user);
   operations_.address(operation, command, immediate);
   if (describe(operation, command)) [[likely]] {
@@ -159,7 +159,8 @@ Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
   stash_.share_credit();
 }
 
-[[gnu::noinline, gnu::flatten, gnu::hot]] Endpoint::Start Endpoint::start_copied(const Command& command) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] Endpoint::Start Endpoint::start_copied(
+    const Command& command) {
   if (const Status status = peer_table().status(command.peer); status != Status::ok) [[unlikely]] {
     operations_.note_loss(find(command.peer), command.peer, status);
     return Start::running;

@@ -95,6 +95,14 @@ class Endpoint final : transport::Listener, Canceller {
   bool remove_region(Key key);
   void recall_attachments() { transport_.recall_attachments(); }
 
+  /// Fetches what a message to its first peer needs. Each part is on a page of its own, so for one
+  /// worker of a crowd they would miss the caches and the TLB one after another.
+  void prefetch() const {
+    operations_.prefetch_next();
+    transport_.prefetch(0);
+    mem::prefetch(peers_[0]);
+  }
+
   void handle(const Incoming& datagram) {
     lender_.set_frame(&datagram);
     transport_.handle(datagram);

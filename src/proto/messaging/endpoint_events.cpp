@@ -46,7 +46,8 @@ void Endpoint::on_instance(Slot slot, std::uint32_t instance) {
   return true;
 }
 
-[[gnu::noinline, gnu::flatten, gnu::hot]] bool Endpoint::handle_records(PeerState& peer, mem::Bytes records) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] bool Endpoint::handle_records(PeerState& peer,
+                                                                        mem::Bytes records) {
   bool valid = true;
   for (wire::Record record; valid && !records.empty();) {
     valid = wire::take_record(records, record) &&

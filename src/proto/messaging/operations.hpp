@@ -146,12 +146,14 @@ class Operations final : transport::Timer {
                                                                                : nullptr;
   }
 
-  /// For one whose result is likely to come next.
+  /// For one that is likely to end next.
   void prefetch(const Operation& operation) const {
     __builtin_prefetch(&tickets_[pool_.index_of(&operation)]);
-    for (std::size_t at = 0; at < sizeof(OperationCore) + sizeof(OperationState); at += mem::kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<const std::byte*>(&operation) + at);
-    }
+    mem::prefetch(operation);
+  }
+  void prefetch_next() const {
+    pool_.prefetch_next();
+    __builtin_prefetch(completions_.end());
   }
 
   [[nodiscard]] Operation* find_by_request(std::uint64_t request) const;

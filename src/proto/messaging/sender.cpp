@@ -83,9 +83,10 @@ std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
     for (Send one = *message;;) {
       const std::size_t size = kFixed + one.data.size();
       credit -= wire::credit_cost(size);
-      mem::store_words(left.data(), wire::MessageRecord{wire::header_for<wire::MessageRecord>(
-                                                            RecordType::message, order++, one.data.size()),
-                                                        one.tag});
+      mem::store_words(left.data(),
+                       wire::MessageRecord{wire::header_for<wire::MessageRecord>(
+                                               RecordType::message, order++, one.data.size()),
+                                           one.tag});
       mem::copy(left.data() + kFixed, one.data);
       left = left.subspan(size);
       if constexpr (kCompletes) {
@@ -221,7 +222,8 @@ bool Sender::pack_reply(PeerState& peer, const Command& command) const {
   const std::uint64_t room = command.detail;
   if (is_held(peer, latest_fence(peer)) ||
       !pack_result(peer, command.subject, wire::Outcome::ok, length,
-                   {static_cast<const std::byte*>(command.source->base), std::min(length, room)})) [[unlikely]] {
+                   {static_cast<const std::byte*>(command.source->base), std::min(length, room)}))
+      [[unlikely]] {
     return false;
   }
   peer.out.last_frame = peer.connection.window().newest_sequence();

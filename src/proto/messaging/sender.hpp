@@ -61,7 +61,8 @@ class Sender {
   /// A pull, or a grant or recall. False if it is invalid.
   [[nodiscard]] bool handle_record(PeerState& peer, const wire::Record& record);
   [[nodiscard]] static bool awaits_ack(const PeerState& peer) {
-    return !peer.out.packed.empty() || !peer.out.unconfirmed.empty() || peer.out.shallows.is_waiting();
+    return !peer.out.packed.empty() || !peer.out.unconfirmed.empty() ||
+           peer.out.shallows.is_waiting();
   }
   void handle_acked(PeerState& peer);
   /// Adds waiting records, with about `frames` frames of bulk data. Returns whether more wait.

@@ -289,7 +289,7 @@ Blocked Sender::add_stream_bytes(PeerState& peer, Operation& operation, std::siz
 }
 
 [[gnu::flatten, gnu::hot]] Blocked Sender::add_queue(PeerState& peer, OperationQueue& queue,
-                                           std::size_t& frames) {
+                                                     std::size_t& frames) {
   while (Operation* operation = queue.front()) {
     const Blocked blocked = add(peer, *operation, frames);
     if (blocked == Blocked::by_datatype) {

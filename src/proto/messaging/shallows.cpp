@@ -12,7 +12,7 @@ constexpr std::uint8_t kBursts = 32;
 constexpr std::uint8_t kFewShorts = 8;
 // A shallow queue holds this many idle round trips' worth, but two bursts at least.
 constexpr int kRoundTrips = 3;
-constexpr std::size_t kLeastBurst = 5;
+constexpr std::size_t kLeastBurst = 6;
 // A connection that is always busy sees no idle round trip. So a few single frames go into an empty
 // link each time that it has sent four times as many as before.
 constexpr int kSoundingsAtOnce = 4;
@@ -44,12 +44,14 @@ std::size_t Shallows::limit(const transport::Connection& connection) {
   if (connection.round_trip().smoothed() > 2 * target) {
     return SIZE_MAX;
   }
-  const int due = kSoundingsAtOnce * (static_cast<int>(std::bit_width(connection.frames_sent())) / 2);
+  const int due =
+      kSoundingsAtOnce * (static_cast<int>(std::bit_width(connection.frames_sent())) / 2);
   if (soundings_ < due) {
     if (window.frames() > kNearlyEmpty) {
       return 0;
     }
-    soundings_ = static_cast<std::uint8_t>(std::max<int>(soundings_, due - kSoundingsAtOnce) + 1) & INT8_MAX;
+    soundings_ =
+        static_cast<std::uint8_t>(std::max<int>(soundings_, due - kSoundingsAtOnce) + 1) & INT8_MAX;
     return 1;
   }
   if (4 * depth > target) {

@@ -22,9 +22,9 @@ struct Tags::MessageRun {
     const std::uint32_t cost = wire::credit_cost(size);
     tag = mem::load<Tag>(&records[sizeof header]);
     length = size - kFixed;
-    if (!wire::is_exactly(header, wire::RecordType::message, static_cast<std::uint32_t>(order)) || size > records.size() ||
-        length > buffer.size() || cost > credit || !wanted.matches({tag, source}) ||
-        posted.may_have_passed(tag)) [[unlikely]] {
+    if (!wire::is_exactly(header, wire::RecordType::message, static_cast<std::uint32_t>(order)) ||
+        size > records.size() || length > buffer.size() || cost > credit ||
+        !wanted.matches({tag, source}) || posted.may_have_passed(tag)) [[unlikely]] {
       return false;
     }
     mem::copy(buffer.data(), records.subspan(kFixed, length));
@@ -102,11 +102,15 @@ Operation& Tags::take_plain() {
   }
 }
 
-[[gnu::noinline, gnu::flatten, gnu::hot]] Tags::MessageRun Tags::deliver_to_listed(Peer from, MessageRun run) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] Tags::MessageRun Tags::deliver_to_listed(Peer from,
+                                                                                   MessageRun run) {
   Operation* receive = nullptr;
   while ((receive = posted_.next_in_order()) != nullptr && receive->in.is_plain() &&
          run.deliver(posted_, Pattern::of(*receive), {receive->in.start(), receive->in.size()})) {
     posted_.remove(*receive);
+    if (const Operation* next = posted_.next_in_order()) {
+      operations_.prefetch(*next);
+    }
     receive->peer = from;
     receive->tag = run.tag;
     receive->length = run.length;
@@ -116,7 +120,8 @@ Operation& Tags::take_plain() {
 }
 
 mem::Bytes Tags::deliver_run(PeerState& peer, mem::Bytes records) {
-  if (peer.in.missing_bytes != 0 || !peer.in.early.empty() || posted_.has_passed_any_masked()) [[unlikely]] {
+  if (peer.in.missing_bytes != 0 || !peer.in.early.empty() || posted_.has_passed_any_masked())
+      [[unlikely]] {
     return records;
   }
   const Peer from = peer.handle;

@@ -17,7 +17,8 @@ constexpr unsigned kCloseTries = 20;
 
 }  // namespace
 
-[[gnu::flatten, gnu::hot]] void Connection::handle_frame(const wire::Frame& frame, const Address& from) {
+[[gnu::flatten, gnu::hot]] void Connection::handle_frame(const wire::Frame& frame,
+                                                         const Address& from) {
   const wire::Header& header = frame.header;
   liveness_.heard(now());
   tally_.note_arrival(header.counter);
@@ -68,7 +69,8 @@ constexpr unsigned kCloseTries = 20;
 }
 
 [[gnu::noinline, gnu::flatten, gnu::hot]] bool Connection::handle_ack(const wire::Header& header,
-                                                            mem::Bytes ranges, Time arrived) {
+                                                                      mem::Bytes ranges,
+                                                                      Time arrived) {
   const std::uint32_t frames_before = sent_.frames();
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
   if (effect.valid && paths_ != nullptr) [[unlikely]] {

@@ -135,7 +135,8 @@ struct Host {
 
   /// Adds a frame to the batch. False if there was no room or no mbuf.
   [[gnu::always_inline]] bool send(const Route& route, const wire::Header& header,
-                                   mem::Bytes first = {}, mem::Bytes second = {}, bool is_steady = false) {
+                                   mem::Bytes first = {}, mem::Bytes second = {},
+                                   bool is_steady = false) {
     const std::size_t body = first.size() + second.size();
     std::byte* out = scheduler.batch(route.rail).add(route, wire::kFrameOverhead + body);
     if (out == nullptr) [[unlikely]] {

@@ -50,6 +50,8 @@ class PeerTable {
   /// Sets what status() reports for the slot's current handle.
   void publish(Slot slot, Status status) { publish(handle(slot), status); }
 
+  void prefetch(Slot slot) const { __builtin_prefetch(&published_[slot]); }
+
   /// `ok` if new sends to `peer` can be taken, else why not. Any thread may ask.
   [[nodiscard]] Status status(Peer peer) const {
     if (slot_of(peer) >= published_.size() || generation_of(peer) == 0) [[unlikely]] {

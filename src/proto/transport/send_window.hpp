@@ -133,7 +133,8 @@ class SendWindow {
 
   /// A frame of its own for a record whose `payload` stays put until the frame is acknowledged.
   /// Returns the space for the record's fixed part, or null when the window is full.
-  [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload, bool is_steady) {
+  [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload,
+                                            bool is_steady) {
     if (!open_frame(limits_.flight)) {
       return nullptr;
     }

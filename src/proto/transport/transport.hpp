@@ -40,6 +40,13 @@ class Transport {
   /// A sentence that names the peer and the cause.
   [[nodiscard]] std::string explain(Status status, Peer peer) const;
 
+  void prefetch(Slot slot) const {
+    peers_.prefetch(slot);
+    mem::prefetch(connections_[slot]);
+    mem::prefetch(host_);
+    host_.send_frames.prefetch_next();
+  }
+
   [[nodiscard]] Connection& connection(Slot slot) const { return connections_[slot]; }
   [[nodiscard]] PeerTable& peers() { return peers_; }
   [[nodiscard]] const PeerTable& peers() const { return peers_; }

@@ -1,0 +1,38 @@
+"""For scripts/test-bench, which builds these programs."""
+
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import APPS, End
+
+
+@pytest.mark.parametrize("api", ["tag", "am", "rpc", "stream", "put", "get", "atomic"])
+def test_each_service_runs_through_c(start, api):
+    server = start(End().command("tern-perf-c", "serve", "--once", "--port", "0"))
+    start(End().command("tern-perf-c", "rate", "--api", api, "--peer", server.address(), "--verify",
+                        "--size", "8" if api == "atomic" else "8,100K", "--seconds", "0.02")).finish()
+    server.finish()
+
+
+@pytest.mark.parametrize("test, api", [("lat", "tag"), ("rate", "tag"), ("rate", "put"),
+                                       ("lat", "get"), ("rate", "atomic")])
+def test_each_service_runs_through_libfabric(start, test, api):
+    command = ["env", f"FI_PROVIDER_PATH={APPS.parent}/src/fabric", "FI_TERN_LINK=udp:127.0.0.1",
+               APPS / "tern-perf-fabric", "--provider", "tern"]
+    options = [test, "--api", api, "--size", "4,8", "--seconds", "0.02"]
+    one, other = socket.socketpair()
+    with one, other:
+        server = start([*command, "--serve", *options], stdin=one)
+        figures = start([*command, *options], stdin=other).finish().split()
+    server.finish()
+    assert [float(figure) > 0 for figure in figures] == [True, True]
+
+
+def test_a_count_that_has_grown_fails(scratch):
+    page = scratch / "page.md"
+    page.write_text("| `rate` | 100 |\n")
+    script = Path(__file__).resolve().parents[2] / "scripts/count-instructions"
+    result = subprocess.run([script, "--page", page], capture_output=True, text=True, timeout=600)
+    assert (result.returncode, "too many" in result.stdout) == (1, True)
