@@ -374,7 +374,7 @@ class UdpLink final : public Link {
   UdpLink(const Address& address, std::uint16_t max_frame, std::uint8_t dscp)
       : shape_(measure(address, max_frame)),
         dscp_(dscp),
-        pool_(kMbufs, max_frame, SOCKET_ID_ANY),
+        pool_(kMbufs, max_frame, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG),
         sources_(address, dscp) {}
 
   [[nodiscard]] Shape shape() const override { return shape_; }

@@ -204,8 +204,8 @@ TEST_P(Api, TransfersAndKeepalivesGoOnWhileNobodyPolls) {
 INSTANTIATE_TEST_SUITE_P(, Api, every_variant(), name_of);
 
 // With the caretaker all but stopped, only the calls themselves can send.
-TEST(InlinePacking, TheFirstSendLeavesAtOnceAndTheRestShareFrames) {
-  Context context({.mode = Mode::inlined, .settings = {.caretaker_tick = 1s}});
+void expect_packing(const std::string& link, int frames_at_once) {
+  Context context({.link = link, .mode = Mode::inlined, .settings = {.caretaker_tick = 1s}});
   TestWorker worker(context);
   const Peer self = worker.connect(worker.address());
   ASSERT_EQ(worker.send({self}), Status::ok);
@@ -222,12 +222,21 @@ TEST(InlinePacking, TheFirstSendLeavesAtOnceAndTheRestShareFrames) {
   };
   inject(1);
   EXPECT_EQ(frames(), 1U);
-  inject(29);
+  inject(29 * frames_at_once);
   EXPECT_EQ(frames(), 1U);
   inject(1);
-  EXPECT_EQ(frames(), 2U);
+  EXPECT_EQ(frames(), 1U + static_cast<unsigned>(frames_at_once));
   ASSERT_EQ(worker.flush(self), Status::ok);
-  EXPECT_EQ(frames(), 3U);
+  EXPECT_EQ(frames(), 2U + static_cast<unsigned>(frames_at_once));
+}
+
+TEST(InlinePacking, TheFirstSendLeavesAtOnceAndTheRestShareFrames) {
+  const RingPortPair ports;
+  expect_packing(ports.link(0), 1);
+}
+
+TEST(InlinePacking, FullFramesShareASystemCall) {
+  expect_packing("udp:127.0.0.1", 8);
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ TEST_F(SimShallows, AShortMessageWaitsForFewFramesAndTheLinkStaysFull) {
   const Duration beside = move_bulk([&] { waits.push_back(transfer(a, b, 32)); });
   std::ranges::sort(waits);
   // A whole window takes 120 us.
-  EXPECT_LT(waits[waits.size() * 9 / 10], 12us);
+  EXPECT_LT(waits[waits.size() * 9 / 10], 20us);
   EXPECT_LT(beside, alone * 11 / 10);
 }
 

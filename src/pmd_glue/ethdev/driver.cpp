@@ -4,6 +4,8 @@
 #include <rte_devargs.h>
 #include <rte_ethdev.h>
 
+#include <algorithm>
+#include <array>
 #include <string_view>
 
 namespace tern::link {
@@ -20,6 +22,9 @@ Driver Driver::of(std::uint16_t port) {
   if (driver.is_virtual) {
     driver.reach = Reach::none;
   }
+  constexpr std::array kWithoutDma{"net_memif", "net_af_packet", "net_af_xdp", "net_tap", "net_vhost",
+                                   "net_virtio_user"};
+  driver.needs_no_dma = std::ranges::count(kWithoutDma, driver.name) != 0;
   // One that copies anyway saves our copy, but pays for two more segments.
   const auto copies = [&] {
     driver.reach = Reach::by_copy;

@@ -292,7 +292,7 @@ void Port::set_up(const Needs& needs) {
   for (std::uint16_t queue = 0; queue < needs.queues; ++queue) {
     pools_.push_back(std::make_shared<mem::MbufPool>(
         kMbufs, buffer_bytes(mtu_, driver_), socket(),
-        driver_.umem_headroom != 0 ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0));
+        driver_.needs_no_dma ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0));
     check(rte_eth_rx_queue_setup(id_, queue, rx_descriptors, node, nullptr, pools_.back()->get()),
           "set up a receive queue of");
     check(rte_eth_tx_queue_setup(id_, queue, tx_descriptors, node, nullptr),

@@ -12,7 +12,9 @@ constexpr std::uint8_t kBursts = 32;
 constexpr std::uint8_t kFewShorts = 8;
 // A shallow queue holds this many idle round trips' worth, but two bursts at least.
 constexpr int kRoundTrips = 3;
-constexpr std::size_t kLeastBurst = 6;
+constexpr std::size_t kLeastBurst = 7;
+// A link may take frames much sooner than it carries them, and the oldest would then age too late.
+constexpr std::size_t kMostBytesPerNanosecond = 12;
 // A connection that is always busy sees no idle round trip. So a few single frames go into an empty
 // link each time that it has sent four times as many as before.
 constexpr int kSoundingsAtOnce = 4;
@@ -57,7 +59,10 @@ std::size_t Shallows::limit(const transport::Connection& connection) {
   if (4 * depth > target) {
     return SIZE_MAX;
   }
-  return window.frames() >= 2 * kLeastBurst && window.oldest_sent_at() < connection.now() - depth
+  const auto most_bytes = static_cast<std::size_t>(depth.count()) * kMostBytesPerNanosecond;
+  const bool is_deep = window.oldest_sent_at() < connection.now() - depth ||
+                       window.frames() * window.body_limit() > most_bytes;
+  return window.frames() >= 2 * kLeastBurst && is_deep
              ? 0
              : std::max<std::size_t>(kLeastBurst, window.frames() / 3);
 }
