@@ -60,12 +60,16 @@ template <class T>
 /// are aligned alike.
 inline constexpr std::size_t kLongestCopy = 2048;
 
+/// The C library's memcpy. A compiler that knows a bound on the size may use that instruction too.
+[[gnu::always_inline]] inline void call_memcpy(std::byte* to, const std::byte* from,
+                                               std::size_t size) {
+  asm("" : "+r"(size));
+  std::memcpy(to, from, size);
+}
+
 [[gnu::noinline]] inline void copy_in_stretches(std::byte* to, Bytes from) {
   for (std::size_t at = 0; at < from.size(); at += kLongestCopy) {
-    // The barrier keeps the compiler from knowing the bound, and copying inline.
-    std::size_t size = std::min(kLongestCopy, from.size() - at);
-    asm("" : "+r"(size));
-    std::memcpy(to + at, &from[at], size);
+    call_memcpy(to + at, &from[at], std::min(kLongestCopy, from.size() - at));
   }
 }
 
@@ -94,7 +98,7 @@ Bytes bytes_of(const T& value) {
     to[size / 2] = from[size / 2];
     copy_both_ends(std::integral_constant<std::size_t, 1>{});
   } else if (size != 0) {
-    copy_in_stretches(to, from);
+    size <= kLongestCopy ? call_memcpy(to, from.data(), size) : copy_in_stretches(to, from);
   }
 }
 

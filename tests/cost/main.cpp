@@ -22,8 +22,8 @@ extern "C" std::uint64_t __wrap_rte_get_tsc_hz() {
 namespace tern::perf {
 namespace {
 
-constexpr std::uint64_t kMostMessages = 20'000;
-constexpr std::uint64_t kMostBytes = 32U << 20U;
+constexpr std::uint64_t kMostMessages = 8'000;
+constexpr std::uint64_t kMostBytes = 16U << 20U;
 
 class Bench {
  public:

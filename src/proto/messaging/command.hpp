@@ -19,6 +19,12 @@ constexpr bool is_outbound(OperationKind kind) {
          (kind >= OperationKind::active_message && kind <= OperationKind::stream_close);
 }
 
+/// Whether Sender::pack_at_once() may take one.
+constexpr bool can_pack_at_once(OperationKind kind) {
+  return is_outbound(kind) && kind != OperationKind::stream_send &&
+         kind != OperationKind::stream_close;
+}
+
 /// Where a completion goes, if not to the queue.
 struct Addressee {
   Callback callback{};

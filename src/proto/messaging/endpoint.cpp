@@ -119,7 +119,8 @@ void Endpoint::receive(std::span<const Receive> burst) {
 }
 
 transport::Connection* Endpoint::pack_at_once(const Command& command) {
-  if (!is_outbound(command.kind) || peer_table().status(command.peer) != Status::ok) [[unlikely]] {
+  if (!can_pack_at_once(command.kind) || peer_table().status(command.peer) != Status::ok)
+      [[unlikely]] {
     return nullptr;
   }
   PeerState& peer = peers_[slot_of(command.peer)];

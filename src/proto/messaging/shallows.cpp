@@ -10,9 +10,10 @@ namespace {
 constexpr std::uint8_t kBursts = 32;
 // More than these between two bursts are a stream of their own, and would starve it.
 constexpr std::uint8_t kFewShorts = 8;
-// A shallow queue holds this many idle round trips' worth, but two bursts at least.
+// A shallow queue holds this many idle round trips' worth, but three bursts at least.
 constexpr int kRoundTrips = 3;
-constexpr std::size_t kLeastBurst = 7;
+constexpr std::size_t kLeastBurst = 6;
+constexpr std::size_t kLeastFrames = 3 * kLeastBurst;
 // A link may take frames much sooner than it carries them, and the oldest would then age too late.
 constexpr std::size_t kMostBytesPerNanosecond = 12;
 // A connection that is always busy sees no idle round trip. So a few single frames go into an empty
@@ -62,9 +63,9 @@ std::size_t Shallows::limit(const transport::Connection& connection) {
   const auto most_bytes = static_cast<std::size_t>(depth.count()) * kMostBytesPerNanosecond;
   const bool is_deep = window.oldest_sent_at() < connection.now() - depth ||
                        window.frames() * window.body_limit() > most_bytes;
-  return window.frames() >= 2 * kLeastBurst && is_deep
+  return window.frames() >= kLeastFrames && is_deep
              ? 0
-             : std::max<std::size_t>(kLeastBurst, window.frames() / 3);
+             : std::max<std::size_t>(kLeastBurst, window.frames() / 4);
 }
 
 }  // namespace tern::messaging
