@@ -60,6 +60,7 @@ def to_run(case: str, run: Run, beside: str, other: Run, goal: Goal) -> Comparis
 LAT, RATE, BW = Run("lat"), Run("rate"), Run("bw", (MIB,))
 CALL = Run("lat", api="rpc")
 LOSS = "--faults loss=0.01"
+SECRET = "--key-file {key}"
 BESIDE = replace(LAT, options="--beside-stream", seconds=0.3)
 UDP = {"32 B half round trip": replace(LAT, link="kernel UDP"),
        "32 B one way": replace(RATE, link="kernel UDP"),
@@ -102,7 +103,7 @@ GOALS = [
              at_least(ratio)) for case, ratio in (("32 B one way", 50), ("1 MiB", 2))),
     *dedicated("Dedicated, ring ports", True),
     *dedicated("Dedicated, memif", False),
-    *(to_run(f"Encrypted, {case}", replace(run, shared="--key-file {key}"), "in the clear", run, goal)
+    *(to_run(f"Encrypted, {case}", replace(run, shared=SECRET), "in the clear", run, goal)
       for case, run, goal in (("32 B half round trip", LAT, at_most(1, 0.15)),
                               ("32 B one way", RATE, at_least(0.7)), ("1 MiB", BW, at_least(0.6)))),
 ]

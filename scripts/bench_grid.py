@@ -9,10 +9,9 @@ from bench_runs import Run
 KIB, MIB = 1 << 10, 1 << 20
 SERVICES = ["tag", "am", "rpc", "stream", "put", "get", "atomic"]
 IN_LIBFABRIC = ["tag", "put", "get", "atomic"]
-# The longest message that is copied when it is injected, that shares a frame, that fits in one
-# with the least and with the longest header, that is sent eagerly, and that is sent in one stretch.
-THRESHOLDS = [512, 702, 1396, 1420, 32 * KIB, MIB]
-SIZES = tuple(sorted({0, 1, 8, 32, 61, 96, 128, 191, 256, 383, 1001, 2047, 2999, 4096, 8191,
+# docs/performance.md says what changes after each.
+THRESHOLDS = [207, 512, 702, 718, 1396, 1420, 32 * KIB, MIB]
+SIZES = tuple(sorted({0, 1, 8, 32, 61, 96, 128, 160, 256, 320, 383, 1001, 2047, 2999, 4096, 8191,
                       16 * KIB, 64 * KIB + 1, 128 * KIB, 256 * KIB + 3, 512 * KIB, 4 * MIB + 7,
                       16 * MIB, 64 * MIB, *THRESHOLDS, *(size + 1 for size in THRESHOLDS)}))
 BRIEF = 0.06
@@ -21,6 +20,9 @@ CROWD = "--peers 1000 --window 1"
 
 CURVES = {f"{name}{', cold' if options else ''}": Run(test, SIZES, options=options, seconds=BRIEF)
           for name, test in (("one way", "rate"), ("round trip", "lat")) for options in ("", COLD)}
+# These are checked for falls too, but not drawn.
+OTHER_CURVES = {f"one way, {api}": Run("rate", SIZES[1:], api, seconds=BRIEF)
+                for api in SERVICES[1:-1]}
 
 
 @dataclass(frozen=True)

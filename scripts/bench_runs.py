@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import statistics
 import subprocess
 import time
 from collections import defaultdict
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from bench_links import BARE_PAIR, CLIENT, CPUS, IN_KERNEL, SERVER, TERN_PAIR, Link, open_link
@@ -61,9 +61,9 @@ def serving(command: list[str], **how: Any) -> Iterator["subprocess.Popen[str]"]
             server.kill()
 
 
-def lines_of(command: list[str], **how: Any) -> list[str]:
+def lines_of(command: list[str], stdin: int | None = None) -> list[str]:
     return subprocess.run(command, check=True, timeout=PATIENCE, capture_output=True, text=True,
-                          **how).stdout.splitlines()
+                          stdin=stdin).stdout.splitlines()
 
 
 def shared_options(run: Run, link: Link) -> list[str]:
@@ -78,6 +78,10 @@ def state_of(run: Run, bare: dict[str, float]) -> str:
 
 def agree(before: float, after: float) -> bool:
     return max(before, after) <= min(before, after) * AGREEMENT
+
+
+def medians(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    return median(first for first, _ in pairs), median(second for _, second in pairs)
 
 
 def run_inline(run: Run) -> Figures:
@@ -104,7 +108,7 @@ def run_inline(run: Run) -> Figures:
                 rounds[state].append((figure, (before["figure"] + after["figure"]) / 2))
         is_steady = len({state_of(run, bare) for bare in result["bare"]}) == 1
         for state, pairs in rounds.items():
-            ours, bare = map(statistics.median, zip(*pairs))
+            ours, bare = medians(pairs)
             figures[result["size"], state] = {**(result if is_steady else {}),
                                               "figure": ours, "bare": bare}
     return figures
@@ -135,7 +139,7 @@ def run_fabric(run: Run) -> list[float]:
     with (open_link(run.link) as link, ends[SERVER], ends[CLIENT],
           serving(command(link, SERVER, "--serve"), stdin=ends[SERVER])):
         ends[SERVER].close()
-        return [float(line) for line in lines_of(command(link, CLIENT), stdin=ends[CLIENT])]
+        return [float(line) for line in lines_of(command(link, CLIENT), ends[CLIENT].fileno())]
 
 
 def run_ucx(run: Run) -> list[float]:

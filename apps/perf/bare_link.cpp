@@ -31,6 +31,8 @@ constexpr std::uint16_t kExperimentalEtherType = RTE_BE16(0x88b5);
 constexpr Seconds kDistanceProbe{0.002};
 constexpr Seconds kRetryAfter{0.1};
 constexpr Seconds kGiveUpAfter{5};
+constexpr const char* kNoAnswer =
+    "--bare: the other end does not answer; both must name the same link";
 
 std::uint32_t crc_of(std::byte* bytes, std::size_t size) {
   return crc32_iscsi(reinterpret_cast<unsigned char*>(bytes), static_cast<int>(size), ~0U);
@@ -53,7 +55,7 @@ class Patience {
 
   void require_left() {
     if (has_run_out()) {
-      throw std::runtime_error("the other end of the bare link does not answer");
+      throw std::runtime_error(kNoAnswer);
     }
   }
 
@@ -159,7 +161,7 @@ std::uint64_t BareLink::await_answer(Kind kind, std::size_t size) {
       }
     }
   }
-  throw std::runtime_error("the other end of the bare link does not answer");
+  throw std::runtime_error(kNoAnswer);
 }
 
 double BareLink::measure_latency(std::size_t size, Seconds duration) {

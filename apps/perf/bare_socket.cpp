@@ -30,7 +30,7 @@ class BareSocket final : public BareWire {
     if (setsockopt(socket_, SOL_UDP, UDP_GRO, &on, sizeof on) != 0 ||
         setsockopt(socket_, SOL_SOCKET, SO_RCVBUF, &kReceiveBuffer, sizeof kReceiveBuffer) != 0 ||
         (serves && bind(socket_, reinterpret_cast<sockaddr*>(&other_), sizeof other_) != 0)) {
-      throw std::system_error(errno, std::generic_category(), "--bare");
+      throw std::system_error(errno, std::generic_category(), "--bare udp:" + to_string(server));
     }
   }
   ~BareSocket() override { close(socket_); }
@@ -102,8 +102,8 @@ class BareSocket final : public BareWire {
 }  // namespace
 
 std::unique_ptr<BareWire> open_bare_socket(const Address& server, bool serves, std::uint16_t mtu) {
-  if (!server.is_ipv4()) {
-    apps::usage_error("--bare: give udp:A.B.C.D:PORT");
+  if (!server.is_ipv4() || server.port == kDefaultPort) {
+    apps::usage_error("--bare: give udp:A.B.C.D:PORT, with another port than the server's own");
   }
   return std::make_unique<BareSocket>(server, serves, mtu);
 }

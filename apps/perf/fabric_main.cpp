@@ -20,7 +20,7 @@ namespace {
 /// Each operation's context says what it is.
 enum class Event : std::uint8_t { none, sent, data, receipt, stop, count };
 
-/// One end-> A provider may complete a send as soon as it has copied it, so the server sends a
+/// One end. A provider may complete a send as soon as it has copied it, so the server sends a
 /// receipt for each half window of tagged messages.
 class End {
  public:

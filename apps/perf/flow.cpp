@@ -91,7 +91,9 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
       handle_report();
     } else {
       echo_due_ = false;
-      check_answer(answers_[0], completion.length, sent_ - 1);
+      if (plan_.verify != 0) [[unlikely]] {
+        check_answer(answers_[0], completion.length, sent_ - 1);
+      }
     }
     return;
   }

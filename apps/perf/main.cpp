@@ -112,6 +112,9 @@ class PerfTool {
       Config config = own;
       config.link = serve_link_;
       if (serve_link_ == "ring") {
+        if (own.link != Config().link) {
+          apps::usage_error("--serve-link ring is both ends' link; give no other");
+        }
         config.link = ports.emplace().link(0);
         own.link = ports->link(1);
       }

@@ -63,7 +63,11 @@ void Server::handle_request(const Completion& completion) {
     (*found)->send_report();
     // Sends it now, even if it is not the first message since the last poll.
     worker_.poll();
-    bare_->serve((*found)->buffers());
+    try {
+      (*found)->lend_buffers(*bare_);
+    } catch (const std::runtime_error& error) {
+      failure_ = error.what();
+    }
   }
 }
 

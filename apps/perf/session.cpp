@@ -27,10 +27,7 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
       callers_(plan.uses_handler() ? places_for(plan) : 1),
       at_start_(worker.counters()) {
   if (plan.is_remote_access()) {
-    for (std::size_t place = 0; plan.api == Api::get && plan.verify != 0 && place < plan.window;
-         ++place) {
-      write_pattern(buffers_[place], place);
-    }
+    write_region();
     report_.key = worker_.register_region(buffers_.all(), {true, true, true});
   } else {
     outstanding_ += plan.uses_handler() ? 0 : places_for(plan);
@@ -51,6 +48,18 @@ Session::~Session() {
   if (plan_.is_remote_access()) {
     worker_.deregister_region(report_.key);
   }
+}
+
+void Session::write_region() {
+  for (std::size_t place = 0; plan_.api == Api::get && plan_.verify != 0 && place < plan_.window;
+       ++place) {
+    write_pattern(buffers_[place], place);
+  }
+}
+
+void Session::lend_buffers(BareLink& bare) {
+  bare.serve(buffers_);
+  write_region();
 }
 
 void Session::note_end(Status status) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "perf/bare_link.hpp"
 #include "perf/buffers.hpp"
 #include "perf/plan.hpp"
 #include "perf/side_stream.hpp"
@@ -53,9 +54,10 @@ class Session {
   /// Reports once `sent` messages have been delivered.
   void settle(std::uint64_t sent);
   void send_report();
+  /// Serves one timing of the bare link. Throws.
+  void lend_buffers(BareLink& bare);
 
   [[nodiscard]] Peer peer() const { return peer_; }
-  [[nodiscard]] Buffers& buffers() { return buffers_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// What ended the connection, once something has.
   [[nodiscard]] Status ended_by() const { return ended_by_; }
@@ -73,7 +75,8 @@ class Session {
     count_deliveries(1);
   }
   void count_deliveries(std::uint64_t count) {
-    if ((report_.delivered += count) == report_at_) [[unlikely]] {
+    report_.delivered += count;
+    if (report_.delivered == report_at_) [[unlikely]] {
       send_report();
     }
   }
@@ -87,6 +90,7 @@ class Session {
   bool answer(std::span<const std::byte> bytes, Caller& caller, std::size_t place);
   void reuse(std::size_t place);
   void receive_side_stream();
+  void write_region();
 
   Worker& worker_;
   Reposts& reposts_;

@@ -66,6 +66,7 @@ Peer Worker::connect(const Address& address) const {
 void Worker::set_handler(HandlerId id, Handler handler) {
   handler_ = handler;
   const auto run = [](void* context, tern_arrival* in_c) {
+    // NOLINTNEXTLINE(misc-const-correctness): the handler may change it.
     Arrival arrival{
         .peer_context = in_c->peer_context,
         .data = {static_cast<const std::byte*>(in_c->data), in_c->claim == 0 ? in_c->length : 0},

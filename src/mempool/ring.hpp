@@ -3,7 +3,6 @@
 #include <rte_ring.h>
 #include <rte_ring_peek_zc.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>

@@ -92,8 +92,8 @@ void count(const std::string& line) {
   for (const auto word : std::views::split(line, ' ') | std::views::drop(1)) {
     words.emplace_back(word.begin(), word.end());
   }
-  const Trial trial =
-      TrialOptions().parse(line.starts_with("lat") ? Test::lat : Test::rate, words, {}).value();
+  const Test test = line.starts_with("lat") ? Test::lat : Test::rate;
+  const Trial trial = TrialOptions().parse(test, words, {}).value_or(Trial{});
   const std::uint64_t messages = std::min(kMostMessages, kMostBytes / (trial.plan.size + 1));
   Bench bench(trial);
   bench.start();

@@ -11,8 +11,9 @@ from conftest import APPS, End
 @pytest.mark.parametrize("api", ["tag", "am", "rpc", "stream", "put", "get", "atomic"])
 def test_each_service_runs_through_c(start, api):
     server = start(End().command("tern-perf-c", "serve", "--once", "--port", "0"))
+    sizes = "8" if api == "atomic" else "8,100K"
     start(End().command("tern-perf-c", "rate", "--api", api, "--peer", server.address(), "--verify",
-                        "--size", "8" if api == "atomic" else "8,100K", "--seconds", "0.02")).finish()
+                        "--size", sizes, "--seconds", "0.02")).finish()
     server.finish()
 
 

@@ -61,7 +61,7 @@ def test_four_pollers_share_two_cores(start):
 
 
 @pytest.mark.parametrize("link, test", [("memif", "bw"), ("memif", "lat --size 3000"),
-                                        ("udp", "rate --size 3000")])
+                                        ("udp", "rate --size 3000 --api get")])
 def test_the_bare_link_is_timed_around_each_round(start, request, link, test):
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))

@@ -60,6 +60,36 @@ TEST_F(SimShallows, AFloodOfShortMessagesDoesNotStarveBulkData) {
             alone * 5 / 2);
 }
 
+TEST_F(SimShallows, EagerMessagesThatKeepTheWindowBusyDoNotStopBulkData) {
+  transfer(a, b, 32);
+  const std::size_t before = a.completions.size();
+  std::size_t sent = 0;
+  EXPECT_LT(move_bulk([&] {
+              for (; sent < 8 + a.completions.size() - before; ++sent) {
+                receive(b, 8192);
+                send(a, b, 8192);
+              }
+              world.run_for(5us);
+            }),
+            10ms);
+}
+
+TEST_F(SimShallows, AStreamThatFillsTheWindowSharesItWithBulkData) {
+  constexpr std::size_t kStreamBytes = 3 * kMebibyte;
+  // Each ack then frees less than a burst.
+  restart(a, {.settings = {.flight_frames = 8}});
+  const Source stream(buffers.emplace_back(kStreamBytes));
+  transfer(a, b, 32);
+  a.endpoint->start({.kind = OperationKind::stream_send,
+                     .peer = connect(a, b),
+                     .user = kStreamBytes,
+                     .source = &stream},
+                    nullptr);
+  transfer(a, b, kMebibyte);
+  EXPECT_EQ(std::ranges::count(a.completions, kStreamBytes, &Completion::user), 0);
+  EXPECT_EQ(status_of(a, kStreamBytes), Status::ok);
+}
+
 TEST_F(SimShallows, ALongerLinkKeepsItsWholeWindow) {
   world.network.conditions.delay = 50us;
   move_bulk_alone();

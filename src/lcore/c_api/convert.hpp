@@ -41,7 +41,16 @@ static_assert(TERN_PEER_EVENT_RESTARTED == static_cast<int>(PeerEvent::Kind::res
 static_assert(TERN_MAX_INJECT == kMaxInject && TERN_MAX_HEADER == kMaxHeader);
 static_assert(sizeof(tern_completion) == sizeof(Completion) &&
               offsetof(tern_completion, status) == offsetof(Completion, status));
-static_assert(sizeof(tern_layout) == sizeof(Source) && sizeof(tern_caller) == sizeof(Caller));
+static_assert(sizeof(tern_layout) == sizeof(Source) &&
+              offsetof(tern_layout, count) == offsetof(Layout, count) &&
+              offsetof(tern_layout, stride) == offsetof(Layout, stride) &&
+              offsetof(tern_layout, memory) == offsetof(Layout, memory));
+static_assert(sizeof(tern_caller) == sizeof(Caller) &&
+              offsetof(tern_caller, ticket) == offsetof(Caller, ticket));
+static_assert(offsetof(tern_plain_send, tag) == offsetof(Send, tag) &&
+              offsetof(tern_plain_send, data) == offsetof(Send, data));
+static_assert(offsetof(tern_match, mask) == offsetof(Receive, mask) &&
+              offsetof(tern_plain_receive, buffer) == offsetof(Receive, buffer));
 static_assert(sizeof(tern_request) == sizeof(Request) && alignof(tern_request) == alignof(Request));
 
 inline tern_status to_c(Status status) {

@@ -22,9 +22,9 @@ Driver Driver::of(std::uint16_t port) {
   if (driver.is_virtual) {
     driver.reach = Reach::none;
   }
-  constexpr std::array kWithoutDma{"net_memif", "net_af_packet", "net_af_xdp",
-                                   "net_tap",   "net_vhost",     "net_virtio_user"};
-  driver.needs_no_dma = std::ranges::count(kWithoutDma, driver.name) != 0;
+  constexpr std::array kByVirtualAddress{"net_memif", "net_af_packet", "net_af_xdp",
+                                         "net_tap",   "net_vhost",     "net_virtio_user"};
+  driver.has_virtual_addresses = std::ranges::count(kByVirtualAddress, driver.name) != 0;
   // One that copies anyway saves our copy, but pays for two more segments.
   const auto copies = [&] {
     driver.reach = Reach::by_copy;

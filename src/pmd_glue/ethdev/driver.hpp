@@ -28,9 +28,9 @@ struct Driver {
   std::uint16_t fixed_ring = 0;
   /// It holds on to its first pools, so it can be set up only once.
   bool keeps_pools = false;
-  /// Only CPUs read its mbufs, so these may straddle pages. Without hugepages each would otherwise
-  /// start a page, and all would want the same cache sets.
-  bool needs_no_dma = false;
+  /// It needs no physical addresses, so mbufs may straddle pages. Without hugepages each would
+  /// otherwise start a page, and all would want the same cache sets.
+  bool has_virtual_addresses = false;
   /// Its pools must be unbroken arrays, with this much more room in each mbuf.
   std::uint16_t umem_headroom = 0;
   /// What to try when it cannot be set up.

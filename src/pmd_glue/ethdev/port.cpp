@@ -290,9 +290,9 @@ void Port::set_up(const Needs& needs) {
   check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &rx_descriptors, &tx_descriptors), "size");
   const auto node = static_cast<unsigned>(socket());
   for (std::uint16_t queue = 0; queue < needs.queues; ++queue) {
-    pools_.push_back(
-        std::make_shared<mem::MbufPool>(kMbufs, buffer_bytes(mtu_, driver_), socket(),
-                                        driver_.needs_no_dma ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0));
+    pools_.push_back(std::make_shared<mem::MbufPool>(
+        kMbufs, buffer_bytes(mtu_, driver_), socket(),
+        driver_.has_virtual_addresses ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0));
     check(rte_eth_rx_queue_setup(id_, queue, rx_descriptors, node, nullptr, pools_.back()->get()),
           "set up a receive queue of");
     check(rte_eth_tx_queue_setup(id_, queue, tx_descriptors, node, nullptr),

@@ -25,7 +25,7 @@ struct Access {
 struct StoredRecord;
 struct Region;
 
-/// The part of an operation that matching reads. The plain hook holds it in the queue of its
+/// The start of an operation, ahead of what is cleared. The plain hook holds it in the queue of its
 /// current stage; the ByPeer hook lets a flush, or a connection's end, find it.
 struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   enum class Stage : std::uint8_t {

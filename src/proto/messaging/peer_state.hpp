@@ -49,7 +49,8 @@ struct Outbound {
   bool stream_closed = false;
   bool credit_requested = false;
   bool credit_recalled = false;
-  bool bulk_starved = false;
+  bool bulk_starved : 1 = false;
+  bool fragments_first : 1 = false;
   Shallows shallows;
 };
 

@@ -309,21 +309,25 @@ bool Sender::fill(PeerState& peer, std::size_t frames) {
     out_of_window |= blocked == Blocked::by_window;
     out_of_credit |= blocked == Blocked::by_credit;
   };
+  const auto add_from = [&](OperationQueue& queue, std::size_t most) {
+    if (&queue == &out.fragmenting && !queue.empty()) {
+      most = out.shallows.allow(peer.connection, queue.front()->frame, most);
+      if (out.shallows.is_waiting()) {
+        return;
+      }
+    }
+    frames -= most;
+    note(add_queue(peer, queue, most));
+    frames += most;
+  };
+  // When both wait, each gets half. The window may have room for less, so they take turns to lead.
   const auto add_bulk = [&] {
-    // When both wait, each gets half.
-    std::size_t for_stream = out.fragmenting.empty() ? frames : (frames + 1) / 2;
-    frames -= for_stream;
-    note(add_queue(peer, out.stream, for_stream));
-    frames += for_stream;
-    if (out.fragmenting.empty()) {
-      return;
-    }
-    if (std::size_t for_fragments = out.shallows.allow(peer.connection, frames);
-        !out.shallows.is_waiting()) {
-      frames -= for_fragments;
-      note(add_queue(peer, out.fragmenting, for_fragments));
-      frames += for_fragments;
-    }
+    OperationQueue& first = out.fragments_first ? out.fragmenting : out.stream;
+    OperationQueue& second = out.fragments_first ? out.stream : out.fragmenting;
+    const std::uint32_t newest = peer.connection.window().newest_sequence();
+    add_from(first, second.empty() ? frames : (frames + 1) / 2);
+    add_from(second, frames);
+    out.fragments_first ^= newest != peer.connection.window().newest_sequence();
   };
   // Bulk data goes last, unless the rest took the whole window last time.
   const std::size_t budget = frames;

@@ -19,16 +19,17 @@ constexpr std::size_t kMostBytesPerNanosecond = 12;
 // A connection that is always busy sees no idle round trip. So a few single frames go into an empty
 // link each time that it has sent four times as many as before.
 constexpr int kSoundingsAtOnce = 4;
-constexpr std::uint32_t kNearlyEmpty = 2;
 
 }  // namespace
 
-std::size_t Shallows::allow(transport::Connection& connection, std::size_t frames) {
+std::size_t Shallows::allow(transport::Connection& connection, std::uint32_t latest,
+                            std::size_t frames) {
   bursts_left_ = shorts_ != 0 ? kBursts : bursts_left_;
   if (bursts_left_ == 0 || frames == 0) [[likely]] {
     return frames;
   }
-  const std::size_t most = shorts_ <= kFewShorts ? limit(connection) : SIZE_MAX;
+  const std::size_t most =
+      shorts_ <= kFewShorts ? limit(connection, !connection.window().is_acked(latest)) : SIZE_MAX;
   waiting_ = most == 0;
   if (!waiting_) {
     shorts_ = 0;
@@ -40,17 +41,17 @@ std::size_t Shallows::allow(transport::Connection& connection, std::size_t frame
   return std::min(frames, most);
 }
 
-std::size_t Shallows::limit(const transport::Connection& connection) {
+std::size_t Shallows::limit(const transport::Connection& connection, bool may_wait) {
   const transport::SendWindow& window = connection.window();
   const Duration target = connection.queue_target();
   const Duration depth = kRoundTrips * connection.round_trip().least();
-  if (connection.round_trip().smoothed() > 2 * target) {
+  if (target <= kHardwareQueueTarget || connection.round_trip().smoothed() > 2 * target) {
     return SIZE_MAX;
   }
   const int due =
       kSoundingsAtOnce * (static_cast<int>(std::bit_width(connection.frames_sent())) / 2);
   if (soundings_ < due) {
-    if (window.frames() > kNearlyEmpty) {
+    if (may_wait) {
       return 0;
     }
     soundings_ =
@@ -63,7 +64,7 @@ std::size_t Shallows::limit(const transport::Connection& connection) {
   const auto most_bytes = static_cast<std::size_t>(depth.count()) * kMostBytesPerNanosecond;
   const bool is_deep = window.oldest_sent_at() < connection.now() - depth ||
                        window.frames() * window.body_limit() > most_bytes;
-  return window.frames() >= kLeastFrames && is_deep
+  return may_wait && window.frames() >= kLeastFrames && is_deep
              ? 0
              : std::max<std::size_t>(kLeastBurst, window.frames() / 4);
 }

@@ -1,6 +1,5 @@
 #include "proto/messaging/tags.hpp"
 
-#include <algorithm>
 #include <tuple>
 #include <utility>
 
