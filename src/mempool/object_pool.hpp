@@ -41,9 +41,11 @@ class BlockPool {
     if (free_ == nullptr) [[unlikely]] {
       return take_fresh();
     }
-    unpoison(free_, block_bytes_);
+    ASAN_UNPOISON_MEMORY_REGION(free_, sizeof free_);
+    void* block = std::exchange(free_, *static_cast<void**>(free_));
+    unpoison(block, block_bytes_);
     ++in_use_;
-    return std::exchange(free_, *static_cast<void**>(free_));
+    return block;
   }
 
   void give(void* block) {
