@@ -118,11 +118,11 @@ def run_dedicated(run: Run) -> list[float]:
     """One process: an app lcore for both applications, and an engine lcore for both ends."""
     with open_link(run.link) as link:
         devices = [link.device(side, TERN_PAIR) for side in (SERVER, CLIENT) if not run.on_rings]
+        ends = ["ring"] if run.on_rings else [link.tern(SERVER), "--link", link.tern(CLIENT)]
         lines = lines_of([str(BUILD / PROGRAMS[run.through]),
                           *link.eal(f"0@{CPUS[0]},1@{CPUS[1]}", devices), "--", *run.arguments(),
                           *shared_options(run, link), "--mode", "dedicated", "--json",
-                          "--serve-link", "ring" if run.on_rings else link.tern(SERVER),
-                          "--link", link.tern(CLIENT)])
+                          "--serve-link", *ends])
     field = {"lat": "half_rtt_p50_us", "rate": "mmsg_per_s", "bw": "gbit_per_s"}[run.test]
     return [json.loads(line)[field] for line in lines[-len(run.sizes):]]
 
