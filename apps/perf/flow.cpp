@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <stdexcept>
 #include <utility>
 
@@ -123,13 +124,28 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
   free_places_.push_back(place);
 }
 
+// Takes the sends at the start that call for nothing else, and returns the rest.
+inline std::span<const Completion> Flow::free_places_of(std::span<const Completion> completions) {
+  if (plan_.test == Test::lat || plan_.verify != 0 || arrivals_) {
+    return completions;
+  }
+  const auto rest = std::ranges::find_if(completions, [](const Completion& completion) {
+    return completion.status != Status::ok || completion.kind != OperationKind::send;
+  });
+  const auto places =
+      std::ranges::subrange(completions.begin(), rest) | std::views::transform(&Completion::user);
+  free_places_.insert(free_places_.end(), places.begin(), places.end());
+  return {rest, completions.end()};
+}
+
 bool Flow::step(bool wait) {
   const bool keeps_time = running_ && arrivals_;
   wait &= !keeps_time;
   const bool echo_was_due = echo_due_;
   const std::size_t count =
       wait ? worker_.wait(scratch_.completions) : worker_.poll(scratch_.completions);
-  for (const Completion& completion : std::span(scratch_.completions).first(count)) {
+  for (const Completion& completion :
+       free_places_of(std::span(scratch_.completions).first(count))) {
     handle(completion);
   }
   const bool progressed = count != 0 || echo_due_ != echo_was_due;
@@ -254,11 +270,9 @@ void Flow::fill_window() {
   }
   while (!free_places_.empty()) {
     const auto burst = std::span(scratch_.sends).first(std::min(free_places_.size(), kBurst));
-    for (Send& message : burst) {
-      message.to = server_;
-      message.tag = kDataTag;
-      message.user = take_place();
-      message.data = outgoing_[message.user];
+    for (const Peer to = server_; Send & message : burst) {
+      const std::uint32_t place = take_place();
+      message = {to, kDataTag, outgoing_[place], place};
     }
     require(worker_, worker_.send(burst).status, server_);
   }

@@ -58,6 +58,7 @@ class Flow {
 
   void request(Request::Kind kind);
   void handle(const Completion& completion);
+  std::span<const Completion> free_places_of(std::span<const Completion> completions);
   void handle_report();
   void handle_arrival(const Arrival& arrival);
   void check_answer(std::span<const std::byte> bytes, std::size_t size, std::uint64_t number);

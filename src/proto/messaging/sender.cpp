@@ -80,19 +80,23 @@ std::size_t Sender::pack_run(PeerState& peer, std::span<const Send> burst) {
       stop = message + std::min<std::ptrdiff_t>(end - message, PackedSends::kMost - packed.count);
     }
     std::span<std::byte> left = space;
-    do {
-      const Send one = *message++;
+    for (; message != stop; ++message) {
+      const Send one = *message;
       const std::size_t size = kFixed + one.data.size();
+      if (!can_go(one) || size > left.size()) [[unlikely]] {
+        break;
+      }
       const wire::RecordHeader header =
           wire::header_for<wire::MessageRecord>(RecordType::message, order++, one.data.size());
       credit -= wire::credit_cost(size);
       mem::store_words(left.data(), wire::MessageRecord{header, one.tag});
+      // First, so that fewer values have to live through the copy.
+      if constexpr (kCompletes) {
+        *noted++ = {message->user, one.tag, one.data.size()};
+      }
       mem::copy(left.data() + kFixed, one.data);
       left = left.subspan(size);
-      if constexpr (kCompletes) {
-        *noted++ = {one.user, one.tag, one.data.size()};
-      }
-    } while (message != stop && can_go(*message) && kFixed + message->data.size() <= left.size());
+    }
     if constexpr (kCompletes) {
       out.packed.back().count = static_cast<std::uint32_t>(noted - out.packed.back().sends.data());
     }
