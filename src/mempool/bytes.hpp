@@ -56,20 +56,24 @@ template <class T>
               std::array<std::uint64_t, sizeof(T) / 8>{});
 }
 
-/// Above this, memcpy may take a string instruction, which is slow on AMD's CPUs unless both ends
-/// are aligned alike.
-inline constexpr std::size_t kLongestCopy = 2048;
-
-/// The C library's memcpy. A compiler that knows a bound on the size may use that instruction too.
+/// The C library's memcpy. A compiler that knows a bound on the size may use a string instruction.
 [[gnu::always_inline]] inline void call_memcpy(std::byte* to, const std::byte* from,
                                                std::size_t size) {
   asm("" : "+r"(size));
   std::memcpy(to, from, size);
 }
 
-[[gnu::noinline]] inline void copy_in_stretches(std::byte* to, Bytes from) {
-  for (std::size_t at = 0; at < from.size(); at += kLongestCopy) {
-    call_memcpy(to + at, &from[at], std::min(kLongestCopy, from.size() - at));
+/// Above this, memcpy may take a string instruction itself.
+inline constexpr std::size_t kLongestCopy = 2048;
+
+/// That instruction is slow on Zen 3 and 4 unless both ends are aligned alike. Elsewhere it wins.
+[[gnu::noinline]] inline void copy_long(std::byte* to, Bytes from) {
+  std::size_t stretch = from.size();
+#ifdef __x86_64__
+  stretch = __builtin_cpu_is("amdfam19h") ? kLongestCopy : stretch;
+#endif
+  for (std::size_t at = 0; at < from.size(); at += stretch) {
+    call_memcpy(to + at, &from[at], std::min(stretch, from.size() - at));
   }
 }
 
@@ -98,7 +102,7 @@ Bytes bytes_of(const T& value) {
     to[size / 2] = from[size / 2];
     copy_both_ends(std::integral_constant<std::size_t, 1>{});
   } else if (size != 0) {
-    size <= kLongestCopy ? call_memcpy(to, from.data(), size) : copy_in_stretches(to, from);
+    size <= kLongestCopy ? call_memcpy(to, from.data(), size) : copy_long(to, from);
   }
 }
 
