@@ -24,6 +24,7 @@ UCX_PORT = 13337
 NEAR_US = 0.5
 # A figure counts only if the bare link before and after it agrees this well.
 AGREEMENT = 1.15
+TRIES = 4
 PATIENCE = 120
 
 
@@ -173,10 +174,14 @@ def between_baselines(run: Run, time_it: Callable[[Run], list[float]]) -> Figure
             if agree(before[key]["bare"], after[key]["bare"])}
 
 
-def measure(run: Run) -> Figures:
-    """Empty if the machine was too unsteady."""
+def measure_once(run: Run) -> Figures:
     if run.through in UCX_TRANSPORTS:
         return between_baselines(run, run_ucx)
     if run.through in PROVIDERS:
         return between_baselines(run, run_fabric)
     return between_baselines(run, run_dedicated) if run.dedicated else run_inline(run)
+
+
+def measure(run: Run) -> Figures:
+    """Empty if the machine was too unsteady every time."""
+    return next(filter(None, (measure_once(run) for _ in range(TRIES))), {})

@@ -104,7 +104,11 @@ class Client {
     constexpr unsigned kIdleRoundsPerYield = 256;
     const bool alone = flows_.size() == 1 && local_server_ == nullptr;
     for (unsigned idle_rounds = 0; std::ranges::any_of(flows_, &Flow::is_waiting);) {
-      bool worked = local_server_ != nullptr && local_server_->step();
+      bool worked = false;
+      // A step of a flow can start more than a step of the server handles.
+      while (local_server_ != nullptr && local_server_->step()) {
+        worked = true;
+      }
       for (Flow& flow : flows_) {
         worked |= flow.step(alone);
       }

@@ -8,11 +8,14 @@ namespace tern::perf {
 
 Server::Server(Context& context, std::uint16_t port, BareLink* bare)
     : worker_(context, port), bare_(bare), operations_left_(context.settings().max_operations - 1) {
-  worker_.set_handler(kDataHandler, {[](void* /*context*/, Arrival& arrival) {
-                        if (arrival.peer_context != nullptr) {
-                          static_cast<Session*>(arrival.peer_context)->handle(arrival);
-                        }
-                      }});
+  worker_.set_handler(kDataHandler,
+                      {[](void* self, Arrival& arrival) {
+                         static_cast<Server*>(self)->had_arrival_ = true;
+                         if (arrival.peer_context != nullptr) {
+                           static_cast<Session*>(arrival.peer_context)->handle(arrival);
+                         }
+                       },
+                       this});
   post_request_receive();
 }
 
@@ -36,7 +39,7 @@ bool Server::handle(std::size_t count) {
     }
   }
   flush_reposts();
-  return count != 0;
+  return std::exchange(had_arrival_, false) || count != 0;
 }
 
 void Server::handle_request(const Completion& completion) {

@@ -24,8 +24,8 @@ class Server {
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
-  /// Handles one burst of completions, waiting up to `timeout` for it. Returns whether there was
-  /// one.
+  /// Handles one burst of completions and arrivals, waiting up to `timeout` for it. Returns whether
+  /// there was one.
   bool step(std::chrono::nanoseconds timeout) {
     return handle(worker_.wait(completions_, timeout));
   }
@@ -58,6 +58,7 @@ class Server {
   BareLink* bare_;
   std::size_t active_ = 0;
   bool expects_more_ = false;
+  bool had_arrival_ = false;
   std::size_t operations_left_;
   std::string failure_;
   std::array<Completion, 256> completions_;

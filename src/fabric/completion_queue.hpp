@@ -25,7 +25,14 @@ class CompletionQueue final : public Object<CompletionQueue, fid_cq> {
   CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* context);
 
   [[nodiscard]] bool empty() const { return first_ == items_.size(); }
-  Item& add(const Item& item) { return items_.emplace_back(item); }
+  /// Field by field: the item was just written, and a wide load of it would stall.
+  Item& add(const Item& item) {
+    const auto& [context, flags, length, buffer, data, tag] = item.entry;
+    Item& added = items_.emplace_back();
+    added.entry = {context, flags, length, buffer, data, tag};
+    added.bytes_lost = item.bytes_lost;
+    return added;
+  }
   void add_failure(const Item& item, Status status, std::string text);
 
   Feeders feeders;

@@ -225,7 +225,7 @@ ssize_t Endpoint::cancel(void* context) {
   return 0;
 }
 
-void Endpoint::complete(Transfer& transfer, const Completion& done) {
+[[gnu::flatten]] void Endpoint::complete(Transfer& transfer, const Completion& done) {
   CompletionQueue::Item item{{transfer.context, transfer.kind, 0, nullptr, 0, 0}};
   const bool is_peek = (transfer.flags & FI_PEEK) != 0;
   bool goes_on = false;

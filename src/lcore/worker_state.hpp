@@ -51,8 +51,10 @@ class WorkerState {
 
   [[gnu::always_inline]] Access::Start start(const messaging::Command& command,
                                              Completion* immediate) {
-    if (messaging::can_pack_at_once(command.kind) && direct != nullptr &&
-        direct->pack_behind(command)) [[likely]] {
+    if (!messaging::can_pack_at_once(command.kind)) {
+      return access.start(command, immediate);
+    }
+    if (direct != nullptr && direct->pack_behind(command)) [[likely]] {
       return Access::Start::running;
     }
     // A copy, so that the command above can live in registers.

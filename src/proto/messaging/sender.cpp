@@ -131,8 +131,10 @@ bool Sender::pack_at_once(PeerState& peer, const Command& command) {
   if (command.kind == OperationKind::reply) {
     return command.copied && pack_reply(peer, command);
   }
-  return command.kind == OperationKind::send && command.flags == 0 ? pack_plain(peer, command)
-                                                                   : pack_request(peer, command);
+  // In one condition with `kind`, this becomes a wider load, which puts the command in memory.
+  const bool has_flags = command.flags != 0;
+  return command.kind != OperationKind::send || has_flags ? pack_request(peer, command)
+                                                          : pack_plain(peer, command);
 }
 
 std::size_t Sender::send(PeerState& peer, std::span<const Send> burst) {
