@@ -5,8 +5,6 @@ project(
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
   default_options: [
-    'c_std=c11',
-    'cpp_std=c++20',
     'buildtype=release',
     'debug=true',
     'warning_level=2',
@@ -16,6 +14,15 @@ project(
 )
 
 compiler = meson.get_compiler('cpp')
+needed = compiler.get_id() == 'gcc' ? '>= 16' : '>= 22'
+if not compiler.version().version_compare(needed)
+  error('Tern needs GCC 16 or Clang 22, but this is', compiler.get_id(), compiler.version())
+endif
+
+# Debian's Meson is too old to have these among the choices of c_std and cpp_std.
+add_project_arguments('--std=c23', language: 'c')
+add_project_arguments('--std=c++23', language: 'cpp')
+
 add_project_arguments(
   '-Wshadow',
   '-Wconversion',

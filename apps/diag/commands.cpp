@@ -31,7 +31,7 @@ void show(Process& process, const Baseline& cleared, const Words& words) {
     print_metrics(process);
     return;
   }
-  if (std::find(kSubjects.begin(), kSubjects.end(), subject) == kSubjects.end()) {
+  if (!std::ranges::contains(kSubjects, subject)) {
     throw std::runtime_error(fmt::format("show takes {} or metrics", fmt::join(kSubjects, ", ")));
   }
   Rows rows = cleared.since(subject, process.rows(subject));

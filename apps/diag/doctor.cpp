@@ -58,7 +58,7 @@ std::string name_of(const Path& path) {
   std::string name = path.filename();
   const auto is_odd = [](unsigned char letter) {
     return std::isalnum(letter) == 0 &&
-           std::string_view("_-.:").find(static_cast<char>(letter)) == std::string_view::npos;
+           !std::string_view("_-.:").contains(static_cast<char>(letter));
   };
   std::ranges::replace_if(name, is_odd, '_');
   return name;
@@ -138,8 +138,7 @@ void check_cpus(const Path& root) {
 void check_vfio(const Path& root) {
   const std::size_t groups = list(root / "sys/kernel/iommu_groups").size();
   // Other CPUs' kernels use an IOMMU without being told.
-  const bool is_intel =
-      line_in(root / "sys/devices/system/cpu/modalias").find("ven0000") != std::string::npos;
+  const bool is_intel = line_in(root / "sys/devices/system/cpu/modalias").contains("ven0000");
   report(
       "iommu", groups != 0,
       groups != 0 ? fmt::format("{} groups", groups)
@@ -177,7 +176,7 @@ void check_node_of(const Path& root, const Path& device) {
 void check_nic(const Path& root, const Path& device) {
   const std::string address = name_of(device);
   const std::string driver = target_of(device / "driver");
-  if (driver == "vfio-pci" || driver == "mlx5_core" || driver.find("uio") != std::string::npos) {
+  if (driver == "vfio-pci" || driver == "mlx5_core" || driver.contains("uio")) {
     const std::string group = "dev/vfio/" + target_of(device / "iommu_group");
     const bool may_open = driver != "vfio-pci" || access((root / group).c_str(), R_OK | W_OK) == 0;
     report("port", may_open,

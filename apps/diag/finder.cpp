@@ -31,7 +31,7 @@ std::optional<TelemetrySocket> socket_of(pid_t process, std::error_code& error) 
   const std::set<std::string> files = open_files(process, error);
   std::ifstream sockets(fmt::format("/proc/{}/net/unix", process));
   for (std::string line; !files.empty() && std::getline(sockets, line);) {
-    if (line.find("/dpdk_telemetry.v2") == std::string::npos) {
+    if (!line.contains("/dpdk_telemetry.v2")) {
       continue;
     }
     std::istringstream columns(line);

@@ -60,7 +60,7 @@ Address Node::only_address(const Words& words) {
 void Node::set(const std::string& key, const std::string& value) {
   Config changed = config_;
   changed.set(key, value);
-  if (std::ranges::count(kLiveKeys, key) != 0) {
+  if (std::ranges::contains(kLiveKeys, key)) {
     context().set(key, value);
   } else if (traffic_.is_running()) {
     throw std::runtime_error(fmt::format("{} cannot change under traffic; `stop` first", key));

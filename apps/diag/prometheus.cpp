@@ -19,7 +19,7 @@ std::string labels_of(const Row& row, bool with_states) {
   std::ostringstream labels;
   for (const Field& field : row.fields) {
     const auto* text = std::get_if<std::string>(&field.value);
-    if (text != nullptr && (with_states || std::ranges::count(kStates, field.name) == 0)) {
+    if (text != nullptr && (with_states || !std::ranges::contains(kStates, field.name))) {
       labels << (labels.tellp() != 0 ? "," : "") << printable(field.name) << '='
              << std::quoted(printable(*text));
     }

@@ -37,7 +37,7 @@ Words split(const std::string& line) {
 bool takes(const Command& command, std::size_t count) {
   const std::string& usage = command.arguments;
   return count >= split(usage.substr(0, usage.find('['))).size() &&
-         (count <= split(usage).size() || usage.find("...") != std::string::npos);
+         (count <= split(usage).size() || usage.contains("..."));
 }
 
 // A byte at a time, so that a signal is seen while a pipe is silent.

@@ -49,7 +49,7 @@ void print_others(const Row& row, std::string_view subject, const Lines& columns
     }
   };
   for (const Field& field : row.fields) {
-    if (is_news(row, field, subject) && std::ranges::count(columns, short_name(field)) == 0) {
+    if (is_news(row, field, subject) && !std::ranges::contains(columns, short_name(field))) {
       const std::string item = fmt::format("{} {}", short_name(field), text_of(field));
       if (line.size() + item.size() + 6 > kLineWidth) {
         flush();

@@ -142,7 +142,7 @@ Lines view_of(const std::string& name, const Interval& interval) {
               "drops/s: " + list_drops(interval)};
   for (const Lines& part : {port_lines(interval), lcore_lines(interval), peer_lines(interval)}) {
     lines.emplace_back();
-    lines.insert(lines.end(), part.begin(), part.end());
+    lines.append_range(part);
   }
   return lines;
 }

@@ -37,7 +37,7 @@ std::optional<perf::Trial> Traffic::plan(const std::string& mode, const Words& o
         "write: start echo|sink, or start echo|flood|incast|verified ADDRESS [OPTION...]");
   }
   auto [test, words] = found->second;
-  words.insert(words.end(), options.begin(), options.end());
+  words.append_range(options);
   return perf::TrialOptions(kUntilStopped).parse(test, words, settings);
 }
 
@@ -82,8 +82,8 @@ std::string Traffic::collect() {
 }
 
 void Traffic::wait() {
-  if (std::ranges::count(clients_, kUntilStopped,
-                         [](const Client& each) { return each.trial.duration; }) != 0) {
+  if (std::ranges::contains(clients_, kUntilStopped,
+                            [](const Client& each) { return each.trial.duration; })) {
     throw std::runtime_error("some traffic has no --seconds; end it with `stop`");
   }
   require_no(collect());

@@ -42,8 +42,8 @@ static void require(tern_status status) {
 static void start_port(uint16_t port, struct rte_mempool* pool) {
   const struct rte_eth_conf conf = {0};
   if (rte_eth_dev_configure(port, 1, 1, &conf) != 0 ||
-      rte_eth_rx_queue_setup(port, 0, kDescriptors, rte_socket_id(), NULL, pool) != 0 ||
-      rte_eth_tx_queue_setup(port, 0, kDescriptors, rte_socket_id(), NULL) != 0 ||
+      rte_eth_rx_queue_setup(port, 0, kDescriptors, rte_socket_id(), nullptr, pool) != 0 ||
+      rte_eth_tx_queue_setup(port, 0, kDescriptors, rte_socket_id(), nullptr) != 0 ||
       rte_eth_dev_start(port) != 0) {
     rte_exit(EXIT_FAILURE, "cannot start port %u\n", port);
   }
@@ -77,7 +77,7 @@ static void open_messenger(struct Messenger* self, const char* address, const ch
   require(tern_worker_open(self->context, kPort, &self->worker));
   expect(self, kRequestTag, &self->request);
   expect(self, kEchoTag, &self->echo);
-  if (peer != NULL) {
+  if (peer != nullptr) {
     require(tern_connect(self->worker, peer, &self->peer));
     tell(self, self->peer, kRequestTag, 1);
   }
@@ -111,7 +111,7 @@ static void close_messenger(struct Messenger* self) {
   tern_worker_destroy(self->worker);
   send_for_tern(self);
   tern_context_destroy(self->context);
-  self->context = NULL;
+  self->context = nullptr;
   (void)fprintf(stderr, "Tern is closed\n");
 }
 
@@ -122,15 +122,15 @@ int main(int argc, char** argv) {
   }
   struct rte_mempool* pool = rte_pktmbuf_pool_create(
       "forwarding", kMbufs, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, (int)rte_socket_id());
-  if (pool == NULL) {
+  if (pool == nullptr) {
     rte_exit(EXIT_FAILURE, "cannot make the pool; give the EAL more memory\n");
   }
   start_port(0, pool);
   start_port(1, pool);
   const struct sigaction action = {.sa_handler = note_signal};
-  sigaction(SIGUSR1, &action, NULL);
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGUSR1, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
 
   struct Messenger messenger = {0};
   open_messenger(&messenger, argv[taken + 1], argv[taken + 2]);
@@ -140,12 +140,12 @@ int main(int argc, char** argv) {
     for (uint16_t port = 0; port < 2; ++port) {
       struct rte_mbuf* burst[kBurst];
       size_t count = rte_eth_rx_burst(port, 0, burst, kBurst);
-      if (port == 0 && messenger.context != NULL) {
+      if (port == 0 && messenger.context != nullptr) {
         count = tern_context_feed(messenger.context, 0, burst, count);
       }
       forwarded += transmit(port ^ 1U, burst, count);
     }
-    if (messenger.context != NULL) {
+    if (messenger.context != nullptr) {
       seen == 0 ? serve(&messenger) : close_messenger(&messenger);
     }
   }

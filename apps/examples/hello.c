@@ -16,13 +16,13 @@ static void set_up(tern_status status) {
   require(status, tern_last_error());
 }
 
-int main(void) {
-  tern_context* context = NULL;
-  tern_worker* server = NULL;
-  tern_worker* client = NULL;
+int main() {
+  tern_context* context = nullptr;
+  tern_worker* server = nullptr;
+  tern_worker* client = nullptr;
   tern_peer peer = TERN_ANY_PEER;
   char address[TERN_ADDRESS_SIZE];
-  set_up(tern_context_open(NULL, &context));
+  set_up(tern_context_open(nullptr, &context));
   set_up(tern_worker_open(context, 0, &server));
   set_up(tern_worker_open(context, 0, &client));
   tern_address(server, address);

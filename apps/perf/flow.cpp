@@ -134,7 +134,7 @@ inline std::span<const Completion> Flow::free_places_of(std::span<const Completi
   });
   const auto places =
       std::ranges::subrange(completions.begin(), rest) | std::views::transform(&Completion::user);
-  free_places_.insert(free_places_.end(), places.begin(), places.end());
+  free_places_.append_range(places);
   return {rest, completions.end()};
 }
 
@@ -270,7 +270,7 @@ void Flow::fill_window() {
   }
   while (!free_places_.empty()) {
     const auto burst = std::span(scratch_.sends).first(std::min(free_places_.size(), kBurst));
-    for (const Peer to = server_; Send & message : burst) {
+    for (const Peer to = server_; Send& message : burst) {
       const std::uint32_t place = take_place();
       message = {to, kDataTag, outgoing_[place], place};
     }

@@ -72,8 +72,7 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
 }
 
 std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
-  const auto api =
-      static_cast<Api>(std::find(kApiNames.begin(), kApiNames.end(), api_) - kApiNames.begin());
+  const auto api = static_cast<Api>(std::ranges::find(kApiNames, api_) - kApiNames.begin());
   if (sizes_.empty()) {
     const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
     sizes_ = {api == Api::atomic ? 8 : usual_size};

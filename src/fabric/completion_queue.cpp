@@ -110,7 +110,7 @@ ssize_t CompletionQueue::read_failure(fi_cq_err_entry* out, std::uint64_t /*flag
   std::memcpy(out, &item.entry, sizeof item.entry);
   out->olen = item.bytes_lost;
   out->err = error_of(item.status);
-  out->prov_errno = static_cast<int>(item.status);
+  out->prov_errno = std::to_underlying(item.status);
   text_read_ = std::move(texts_.front());
   if (item.status == Status::cancelled) {
     // Programs read a cancellation into an entry that they never set, as other providers allow.

@@ -16,7 +16,7 @@ class Feeder {
 class Feeders {
  public:
   void add(Feeder& feeder) {
-    if (std::ranges::count(all_, &feeder) == 0) {
+    if (!std::ranges::contains(all_, &feeder)) {
       all_.push_back(&feeder);
     }
   }

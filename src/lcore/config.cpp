@@ -90,7 +90,7 @@ void Config::set(std::string_view key, std::string_view value) {
       choice != kChoices.end()) {
     choice->put(*this, value);
   } else if (const std::vector<Entry> known = describe();
-             std::ranges::count(known, key, &Entry::key) == 0) {
+             !std::ranges::contains(known, key, &Entry::key)) {
     lcore::refuse_key(key, known);
   } else {
     settings.set(key, value);
@@ -98,7 +98,7 @@ void Config::set(std::string_view key, std::string_view value) {
 }
 
 void lcore::require_live(std::string_view key, std::string_view value) {
-  if (std::ranges::count(kLiveKeys, key) != 0) {
+  if (std::ranges::contains(kLiveKeys, key)) {
     return;
   }
   // A key that does not exist gets the better error.

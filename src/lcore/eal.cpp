@@ -94,7 +94,7 @@ void start(const std::vector<std::string>& args) {
   }
   argv.push_back(nullptr);
 
-  const bool has_own_folder = std::ranges::count(args, lcore::own_file_prefix()) != 0;
+  const bool has_own_folder = std::ranges::contains(args, lcore::own_file_prefix());
   if (has_own_folder) {
     lcore::remove_runtime_folder_at_exit();
   }

@@ -81,7 +81,7 @@ Engine::Engine(std::span<link::Link* const> links, const Faults& faults, std::si
 std::vector<const mem::MbufPool*> Engine::pools() const {
   std::vector pools{&first_.queue->pool()};
   for (const std::unique_ptr<Rail>& other : others_) {
-    if (std::ranges::count(pools, other->queue->pool().get(), &mem::MbufPool::get) == 0) {
+    if (!std::ranges::contains(pools, other->queue->pool().get(), &mem::MbufPool::get)) {
       pools.push_back(&other->queue->pool());
     }
   }

@@ -57,7 +57,7 @@ std::string_view to_string(Status status) noexcept {
       {Status::system_error, "system error"},
       {Status::secret_mismatch, "the two ends do not share a secret"},
   });
-  static_assert(kTexts.size() == static_cast<std::size_t>(Status::secret_mismatch) + 1,
+  static_assert(kTexts.size() == std::to_underlying(Status::secret_mismatch) + 1,
                 "a status is missing");
   const auto* found = std::ranges::find(kTexts, status, &decltype(kTexts)::value_type::first);
   return found != kTexts.end() ? found->second : "unknown status";

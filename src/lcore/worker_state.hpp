@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <tern/worker.hpp>
 
@@ -45,7 +46,7 @@ class WorkerState {
     if (layout.is_plain()) [[likely]] {
       return layout.count <= wire::kLongestData && (layout.base != nullptr || layout.count == 0);
     }
-    return static_cast<std::size_t>(layout.memory) <= memory_kinds &&
+    return std::to_underlying(layout.memory) <= memory_kinds &&
            messaging::measure(layout, receiving).has_value();
   }
 

@@ -17,7 +17,7 @@
 namespace tern::link {
 
 std::optional<Address> parse_ip(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
+  if (text.contains('\0')) {
     return std::nullopt;
   }
   if (std::uint32_t ipv4 = 0; inet_pton(AF_INET, std::string(text).c_str(), &ipv4) == 1) {

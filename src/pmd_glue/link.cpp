@@ -70,7 +70,7 @@ Links open_links(std::string_view description, const Settings& settings) {
     const Address address = link->shape().address;
     const auto address_of = [](const auto& other) { return other->shape().address; };
     if (rails.size() > 1 &&
-        (!address.is_host() || std::ranges::count(links, address, address_of) != 0)) {
+        (!address.is_host() || std::ranges::contains(links, address, address_of))) {
       all.fail("each rail needs a host address of its own");
     }
     links.push_back(std::move(link));

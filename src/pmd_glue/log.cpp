@@ -14,7 +14,7 @@ const auto log_type =
 }  // namespace
 
 bool is_log_level(std::string_view name) {
-  return std::ranges::count(kFromError, name) != 0;
+  return std::ranges::contains(kFromError, name);
 }
 
 std::string_view log_level() {

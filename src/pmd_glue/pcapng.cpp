@@ -28,7 +28,7 @@ std::size_t padded(std::size_t size) {
 }
 
 void append_block(Buffer& out, Word type, Words fixed, mem::Bytes data, Words options) {
-  const auto append = [&](mem::Bytes bytes) { out.insert(out.end(), bytes.begin(), bytes.end()); };
+  const auto append = [&](mem::Bytes bytes) { out.append_range(bytes); };
   const auto append_words = [&](Words words) { append(std::as_bytes(std::span(words))); };
   const auto length =
       static_cast<Word>(((4 + fixed.size() + options.size()) * sizeof(Word)) + padded(data.size()));

@@ -1,4 +1,4 @@
-/* Every call of tern.h, from C11, in both modes. A worker talks to itself. */
+/* Every call of tern.h, from C, in both modes. A worker talks to itself. */
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -32,7 +32,7 @@ static tern_completion finish(tern_started started) {
   return *tern_request_result(&request);
 }
 
-static tern_completion next_completion(void) {
+static tern_completion next_completion() {
   tern_completion done;
   for (int wakes = 0; tern_wait(worker, &done, 1, patience_ns) == 0; ++wakes) {
     CHECK(wakes < 10);
@@ -44,7 +44,7 @@ static tern_match exactly(uint64_t tag) {
   return (tern_match){self, tag, TERN_EXACT_TAG};
 }
 
-static void test_bursts(void) {
+static void test_bursts() {
   enum { kCount = 300 };
   static uint64_t sent[kCount];
   static uint64_t arrived[kCount];
@@ -73,7 +73,7 @@ static void note_call(const tern_completion* done) {
   called_with = done->user;
 }
 
-static void test_tags_and_requests(void) {
+static void test_tags_and_requests() {
   char text[4] = "";
   const tern_options with_data = {.immediate_data = 5,
                                   .flags = TERN_REUSABLE | TERN_WITH_IMMEDIATE_DATA};
@@ -91,8 +91,8 @@ static void test_tags_and_requests(void) {
 
   const tern_options pooled = {
       .user = 9, .request = tern_new_request(worker), .callback = note_call};
-  CHECK(tern_receive(worker, exactly(3), tern_bytes(NULL, 0), &pooled).status == TERN_OK);
-  CHECK(tern_cancel_unmatched(worker, NULL) == TERN_INVALID_REQUEST);
+  CHECK(tern_receive(worker, exactly(3), tern_bytes(nullptr, 0), &pooled).status == TERN_OK);
+  CHECK(tern_cancel_unmatched(worker, nullptr) == TERN_INVALID_REQUEST);
   CHECK(tern_cancel(worker, pooled.request) == TERN_OK);
   tern_push(worker);
   CHECK(tern_wait_request(worker, pooled.request, patience_ns) == TERN_CANCELLED &&
@@ -102,11 +102,11 @@ static void test_tags_and_requests(void) {
 
   const tern_options brief = {
       .request = &request, .timeout_ns = 1000, .flags = TERN_NEVER_IMMEDIATE};
-  CHECK(finish(tern_receive(worker, exactly(3), tern_bytes(NULL, 0), &brief)).status ==
+  CHECK(finish(tern_receive(worker, exactly(3), tern_bytes(nullptr, 0), &brief)).status ==
         TERN_TIMED_OUT);
-  CHECK(tern_test(worker, NULL) && tern_request_result(NULL)->status == TERN_INVALID_REQUEST);
+  CHECK(tern_test(worker, nullptr) && tern_request_result(nullptr)->status == TERN_INVALID_REQUEST);
   const tern_options both_levels = {.flags = TERN_REUSABLE | TERN_MATCHED};
-  CHECK(tern_send(worker, self, 1, tern_bytes(NULL, 0), &both_levels).status ==
+  CHECK(tern_send(worker, self, 1, tern_bytes(nullptr, 0), &both_levels).status ==
         TERN_INVALID_OPTION);
 }
 
@@ -132,13 +132,13 @@ static bool copy_and_count(void* context, void* to, const void* from, size_t siz
   return true;
 }
 
-static void test_layouts(void) {
+static void test_layouts() {
   static int copies;
   int finishes = 0;
   char spaced[] = "........";
   char left[2] = "";
   char right[4] = "";
-  const struct tern_packer packer = {start_counting, pack_digits, NULL, finish_counting};
+  const struct tern_packer packer = {start_counting, pack_digits, nullptr, finish_counting};
   const struct tern_copier copier = {copy_and_count, copy_and_count, &copies};
   const struct iovec vectors[] = {{left, 1}, {right, 3}};
   tern_layout on_device = tern_vectors(vectors, 2);
@@ -160,23 +160,23 @@ static void keep_arrival(void* context, tern_arrival* arrival) {
   *(struct Seen*)context = (struct Seen){*arrival, tern_keep(worker)};
 }
 
-static void await_arrival(void) {
+static void await_arrival() {
   for (int wakes = 0; seen.loan == 0; ++wakes) {
     CHECK(wakes < 10);
-    tern_wait(worker, NULL, 0, patience_ns);
+    tern_wait(worker, nullptr, 0, patience_ns);
   }
 }
 
-static void release_arrival(void) {
+static void release_arrival() {
   CHECK(tern_release_loan(worker, seen.loan) == TERN_OK);
   seen.loan = 0;
 }
 
-static void test_handlers(void) {
+static void test_handlers() {
   char reply[8] = "";
   const tern_options unordered = {.request = &request, .flags = TERN_UNORDERED};
   CHECK(tern_set_handler(worker, 1, keep_arrival, &seen) == TERN_OK);
-  CHECK(tern_set_handler(worker, 99999, keep_arrival, NULL) == TERN_INVALID_HANDLER);
+  CHECK(tern_set_handler(worker, 99999, keep_arrival, nullptr) == TERN_INVALID_HANDLER);
   CHECK(tern_set_peer_context(worker, self, &self) == TERN_OK);
   finish(tern_send_active(worker, self, 1, "head", 5, tern_bytes("data", 5), &unordered));
   await_arrival();
@@ -185,17 +185,17 @@ static void test_handlers(void) {
   release_arrival();
 
   const tern_started call =
-      tern_call(worker, self, 1, NULL, 0, tern_bytes(NULL, 0), tern_bytes(reply, 8), &follow);
+      tern_call(worker, self, 1, nullptr, 0, tern_bytes(nullptr, 0), tern_bytes(reply, 8), &follow);
   await_arrival();
   release_arrival();
-  CHECK(tern_reply(worker, &seen.arrival.caller, tern_bytes("pong", 5), NULL).status == TERN_OK);
-  CHECK(tern_reply(worker, &seen.arrival.caller, tern_bytes(NULL, 0), NULL).status ==
+  CHECK(tern_reply(worker, &seen.arrival.caller, tern_bytes("pong", 5), nullptr).status == TERN_OK);
+  CHECK(tern_reply(worker, &seen.arrival.caller, tern_bytes(nullptr, 0), nullptr).status ==
         TERN_INVALID_CALLER);
   CHECK(finish(call).length == 5 && strcmp(reply, "pong") == 0);
   CHECK(next_completion().kind == TERN_KIND_REPLY);
 }
 
-static void test_streams(void) {
+static void test_streams() {
   char text[5] = "";
   finish(tern_stream_send(worker, self, tern_bytes("abcdef", 6), &follow));
   finish(tern_stream_close(worker, self, &follow));
@@ -208,7 +208,7 @@ static void test_streams(void) {
   CHECK(finish(tern_stream_borrow(worker, self, &follow)).status == TERN_END_OF_STREAM);
 }
 
-static void test_remote_memory(void) {
+static void test_remote_memory() {
   uint64_t memory[2] = {0, 0};
   uint64_t value = 40;
   tern_remote at = {.peer = self, .offset = 8};
@@ -244,7 +244,7 @@ static void note_event(void* context, const tern_peer_event* event) {
 static void await_events(tern_worker* watcher, int count) {
   for (int wakes = 0; event_count < count; ++wakes) {
     CHECK(wakes < 10);
-    tern_wait(watcher, NULL, 0, patience_ns);
+    tern_wait(watcher, nullptr, 0, patience_ns);
   }
 }
 
@@ -252,8 +252,8 @@ static void test_peer_events(tern_context* context) {
   const enum tern_peer_event_kind expected[] = {TERN_PEER_EVENT_CONNECTED, TERN_PEER_EVENT_DOWN,
                                                 TERN_PEER_EVENT_RESTARTED,
                                                 TERN_PEER_EVENT_CONNECTED};
-  tern_worker* watcher = NULL;
-  tern_worker* other = NULL;
+  tern_worker* watcher = nullptr;
+  tern_worker* other = nullptr;
   tern_peer peer = TERN_ANY_PEER;
   char address[TERN_ADDRESS_SIZE];
   event_count = 0;
@@ -265,7 +265,7 @@ static void test_peer_events(tern_context* context) {
   CHECK(tern_set_peer_context(watcher, peer, &event_count) == TERN_OK);
   await_events(watcher, 1);
   tern_worker_destroy(other);
-  const uint16_t port = (uint16_t)strtoul(strrchr(address, ':') + 1, NULL, 10);
+  const uint16_t port = (uint16_t)strtoul(strrchr(address, ':') + 1, nullptr, 10);
   CHECK(tern_worker_open(context, port, &other) == TERN_OK);
   await_events(watcher, 2);
   CHECK(tern_connect(watcher, address, &peer) == TERN_OK);
@@ -276,7 +276,7 @@ static void test_peer_events(tern_context* context) {
     CHECK(events[i].cause == (i == 1 ? TERN_PEER_CLOSED : TERN_OK));
   }
   /* The close would bring a fifth event. */
-  CHECK(tern_set_peer_handler(watcher, NULL, NULL) == TERN_OK);
+  CHECK(tern_set_peer_handler(watcher, nullptr, nullptr) == TERN_OK);
   tern_worker_destroy(watcher);
   tern_worker_destroy(other);
 }
@@ -285,7 +285,7 @@ static void test_waiting_and_closing(const char* address) {
   char text[200];
   tern_counter counter;
   struct pollfd readable = {.events = POLLIN};
-  CHECK(tern_descriptor(worker, &readable.fd) == TERN_OK && tern_poll(worker, NULL, 0) == 0);
+  CHECK(tern_descriptor(worker, &readable.fd) == TERN_OK && tern_poll(worker, nullptr, 0) == 0);
   CHECK(tern_arm(worker) == TERN_OK && poll(&readable, 1, 0) == 0);
   tern_wake(worker);
   CHECK(poll(&readable, 1, 0) == 1);
@@ -293,7 +293,7 @@ static void test_waiting_and_closing(const char* address) {
   CHECK(counter.value > 300);
   CHECK(tern_address_of(worker, self, text) == TERN_OK && strcmp(text, address) == 0);
   tern_explain(worker, TERN_DECLINED, self, text, sizeof text);
-  CHECK(strstr(text, address) == text && strstr(text, tern_status_text(TERN_DECLINED)) != NULL);
+  CHECK(strstr(text, address) == text && strstr(text, tern_status_text(TERN_DECLINED)) != nullptr);
   CHECK(tern_close_peer(worker, self, true, 3) == TERN_OK && next_completion().user == 3);
   CHECK(tern_close(worker, false).kind == TERN_KIND_CLOSE);
   CHECK(tern_fence(worker, self) == TERN_CLOSED);
@@ -305,14 +305,14 @@ static void test_mode(tern_mode mode) {
                         .settings = "max_peers=4,peer_timeout=30s",
                         .mode = mode,
                         .key_file = "/dev/null"};
-  tern_context* context = NULL;
+  tern_context* context = nullptr;
   char address[TERN_ADDRESS_SIZE];
   CHECK(tern_context_open(&config, &context) == TERN_INVALID_ARGUMENT);
-  CHECK(strstr(tern_last_error(), "'/dev/null' has 0 bytes") != NULL);
-  config.secret = mode == TERN_MODE_INLINE ? secret : NULL;
+  CHECK(strstr(tern_last_error(), "'/dev/null' has 0 bytes") != nullptr);
+  config.secret = mode == TERN_MODE_INLINE ? secret : nullptr;
   config.secret_size = mode == TERN_MODE_INLINE ? sizeof secret : 0;
   CHECK(tern_context_open(&config, &context) == TERN_INVALID_ARGUMENT);
-  config.key_file = NULL;
+  config.key_file = nullptr;
   CHECK(tern_context_open(&config, &context) == TERN_OK && tern_context_mode(context) == mode);
   CHECK(tern_context_set(context, "peer_timeout", "30s") == TERN_OK);
   CHECK(tern_context_set(context, "max_peers", "1") == TERN_INVALID_ARGUMENT);
@@ -321,7 +321,7 @@ static void test_mode(tern_mode mode) {
   CHECK(tern_worker_open(context, 0, &worker) == TERN_OK);
   tern_address(worker, address);
   CHECK(tern_connect(worker, "nowhere", &self) == TERN_INVALID_ARGUMENT);
-  CHECK(strstr(tern_last_error(), "nowhere") != NULL);
+  CHECK(strstr(tern_last_error(), "nowhere") != nullptr);
   CHECK(tern_connect(worker, address, &self) == TERN_OK);
   tern_request_init(&request);
   test_bursts();
@@ -337,7 +337,7 @@ static void test_mode(tern_mode mode) {
 }
 
 /* As in a DPDK application, the EAL is the program's own. */
-int main(void) {
+int main() {
   char lcores[32];
   (void)snprintf(lcores, sizeof lcores, "--lcores=(0,1)@%d", sched_getcpu());
   char* args[] = {"c-tests", "--no-huge", "--no-pci", "--no-shconf", "--log-level=*:error", lcores};

@@ -107,7 +107,7 @@ TEST(ConfigTable, IsTheReferencePagesTable) {
   }
   std::stringstream page;
   page << std::ifstream(TERN_SOURCE "/docs/configuration.md").rdbuf();
-  EXPECT_NE(page.str().find(table + "\n"), std::string::npos) << "it should be:\n" << table;
+  EXPECT_TRUE(page.str().contains(table + "\n")) << "it should be:\n" << table;
 }
 
 }  // namespace

@@ -57,13 +57,13 @@ TEST(SecretLinks, ThoseThatCannotCarryOneAreRefused) {
   };
   EXPECT_EQ(error_on("udp:127.0.0.1,mtu=1039"), "a secret needs an MTU of 1040 or more");
   EXPECT_EQ(error_on("udp:127.0.0.1,mtu=1040"), "no error");
-  EXPECT_NE(error_on("udp:0.0.0.0").find("one of this host's addresses"), std::string::npos);
+  EXPECT_TRUE(error_on("udp:0.0.0.0").contains("one of this host's addresses"));
 }
 
 TEST(KeyFile, ABadOneIsRefusedWithoutBeingShown) {
   const std::string too_short = error_from([] { read_key_file("hunter2\n"); });
-  EXPECT_NE(too_short.find("has 7 bytes, and needs 32 or more"), std::string::npos) << too_short;
-  EXPECT_EQ(too_short.find("hunter2"), std::string::npos);
+  EXPECT_TRUE(too_short.contains("has 7 bytes, and needs 32 or more")) << too_short;
+  EXPECT_FALSE(too_short.contains("hunter2"));
   EXPECT_EQ(error_from([] { Secret::from_file("/dev/zero"); }),
             "the key file '/dev/zero' has more than 65536 bytes");
   EXPECT_EQ(error_from([] { Secret::from_file("/"); }),

@@ -17,9 +17,11 @@ tern = dependency('tern')
 executable('cpp', 'hello.cpp', dependencies: tern)
 executable('c', 'hello.c', dependencies: tern)
 """
-CMAKE = """cmake_minimum_required(VERSION 3.20)
+CMAKE = """cmake_minimum_required(VERSION 4.4)
 project(outside C CXX)
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TERN REQUIRED IMPORTED_TARGET tern)
 add_executable(cpp hello.cpp)
@@ -107,10 +109,17 @@ def test_programs_build_against_the_installed_package(installed, outside, build)
     expect_hellos(outside / "out", installed)
 
 
+@pytest.mark.parametrize("compiler, header", [("gcc -xc -std=c11", "tern.h"),
+                                              ("g++ -xc++ -std=c++20", "tern.hpp")])
+def test_the_headers_serve_older_standards(installed, scratch, compiler, header):
+    shell(f"echo '#include <tern/{header}>' | {compiler} -pedantic-errors -fsyntax-only "
+          "$(pkgconf --cflags tern) -", scratch, installed)
+
+
 @pytest.mark.parametrize("package", ["tern", "tern-static"])
 def test_a_program_sees_dpdks_drivers_however_it_is_linked(installed, scratch, package):
     (scratch / "port.cpp").write_text(ON_A_PORT)
-    shell(f"g++ -std=c++20 port.cpp $(pkgconf --cflags --libs {package}) && ./a.out", scratch,
+    shell(f"g++ -std=c++23 port.cpp $(pkgconf --cflags --libs {package}) && ./a.out", scratch,
           installed)
     assert ("libtern" in shell("ldd a.out", scratch, installed)) == (package == "tern")
 
@@ -137,7 +146,7 @@ def test_the_deb_installs_and_runs(outside):
     try:
         shell(f"dpkg --install {package}", outside)
         shell("gcc hello.c -o c $(pkgconf --cflags --libs tern) && "
-              "g++ -std=c++20 hello.cpp -o cpp $(pkgconf --cflags --libs tern)", outside)
+              "g++ -std=c++23 hello.cpp -o cpp $(pkgconf --cflags --libs tern)", outside)
         expect_hellos(outside)
         assert "provider: tern" in shell("fi_info -p tern", outside)
         shell("/usr/bin/tern-perf lat --serve-link udp:127.0.0.1 --seconds 0.1 "

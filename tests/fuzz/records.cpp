@@ -41,7 +41,7 @@ class RecordWriter {
   }
   void add(std::uint64_t word) {
     const mem::Bytes bytes = mem::bytes_of(word);
-    record_.insert(record_.end(), bytes.begin(), bytes.end());
+    record_.append_range(bytes);
   }
   std::size_t some_bytes() { return input_.up_to(input_.PickValueInArray({0UL, 16UL, 1000UL})); }
   void pad(std::size_t size) { record_.resize(record_.size() + size, std::byte{0x5a}); }
@@ -108,7 +108,7 @@ void fuzz_records(Input& input) {
       test::Buffer records = step == 8 ? input.bytes(100) : writer.make();
       for (test::Buffer more; input.one_in(3) && records.size() < 300;) {
         more = writer.make();
-        records.insert(records.end(), more.begin(), more.end());
+        records.append_range(more);
       }
       liar.send(records,
                 input.one_in(8) ? input.up_to(40) * std::chrono::microseconds(1) : Duration{0});

@@ -30,7 +30,7 @@ class ZeroCopy : public TwoWorkers {
     const std::uint64_t attached = after.bytes_attached - before.bytes_attached;
     EXPECT_GE(attached + after.bytes_copied - before.bytes_copied, content.size());
     const char* kinds = std::getenv("TERN_TEST_ATTACHES");
-    if (kinds != nullptr && std::string_view(kinds).find(kind) != std::string_view::npos) {
+    if (kinds != nullptr && std::string_view(kinds).contains(kind)) {
       EXPECT_GT(attached, content.size() * 3 / 4);
     } else {
       EXPECT_EQ(attached, 0U);

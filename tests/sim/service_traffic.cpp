@@ -235,7 +235,7 @@ class ServiceTraffic {
   void stream(Exchange& exchange) {
     const auto [entry, is_new] = streams_.try_emplace({exchange.from, exchange.to});
     const Buffer bytes = exchange.bytes();
-    entry->second.sent.insert(entry->second.sent.end(), bytes.begin(), bytes.end());
+    entry->second.sent.append_range(bytes);
     send(exchange, {.kind = Kind::stream_send}, driver_.memory(bytes), {},
          [this](const Completion& done) { driver_.ended_as(done); });
     if (is_new) {

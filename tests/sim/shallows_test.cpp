@@ -23,7 +23,7 @@ class SimShallows : public Pair {
     const Time start = world.now();
     const std::uint64_t received = receive(b, kBulkBytes, kBulkTag);
     send(a, b, kBulkBytes, kBulkTag);
-    while (std::ranges::count(b.completions, received, &Completion::user) == 0 &&
+    while (!std::ranges::contains(b.completions, received, &Completion::user) &&
            world.now() - start < 50ms) {
       meanwhile();
     }

@@ -33,7 +33,7 @@ TEST(Fifo, KeepsItsOrderAsItWrapsAndGrows) {
             std::min<std::size_t>(amount % 24, kCapacity - model.size()));
         std::iota(values.begin(), values.end(), std::exchange(next, next + values.size()));
         fifo.append(values);
-        model.insert(model.end(), values.begin(), values.end());
+        model.append_range(values);
       } else {
         const std::size_t count = std::min<std::size_t>(amount % 24, fifo.first().size());
         fifo.remove_first(count);

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include <tern/tern.h>
@@ -35,9 +36,9 @@ struct tern_worker {
 namespace tern::c_api {
 
 // The enumerations are listed twice, and these types share their layouts.
-static_assert(TERN_SECRET_MISMATCH == static_cast<int>(Status::secret_mismatch));
-static_assert(TERN_KIND_ATOMIC == static_cast<int>(OperationKind::atomic));
-static_assert(TERN_PEER_EVENT_RESTARTED == static_cast<int>(PeerEvent::Kind::restarted));
+static_assert(TERN_SECRET_MISMATCH == std::to_underlying(Status::secret_mismatch));
+static_assert(TERN_KIND_ATOMIC == std::to_underlying(OperationKind::atomic));
+static_assert(TERN_PEER_EVENT_RESTARTED == std::to_underlying(PeerEvent::Kind::restarted));
 static_assert(TERN_MAX_INJECT == kMaxInject && TERN_MAX_HEADER == kMaxHeader);
 static_assert(sizeof(tern_completion) == sizeof(Completion) &&
               offsetof(tern_completion, status) == offsetof(Completion, status));

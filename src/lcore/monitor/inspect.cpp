@@ -32,8 +32,8 @@ static_assert(kAdders.size() + 1 == kSubjects.size());
 }  // namespace
 
 std::vector<Row> inspect(std::string_view subject, std::string_view after, std::size_t most) {
-  const auto index = static_cast<std::size_t>(
-      std::find(kSubjects.begin(), kSubjects.end(), subject) - kSubjects.begin());
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(kSubjects, subject) - kSubjects.begin());
   if (index == kSubjects.size()) {
     const std::vector<std::string> known(kSubjects.begin(), kSubjects.end());
     throw Error(Status::invalid_argument, link::unknown_name("subject", subject, known));

@@ -22,7 +22,7 @@ Page::Page(std::string_view after, std::size_t most) : most_(most) {
     numbers.push_back(
         link::parse_number<std::uint32_t>({part.begin(), part.end()}).value_or(UINT32_MAX));
   }
-  if (numbers.size() != first_.size() || std::ranges::count(numbers, UINT32_MAX) != 0) {
+  if (numbers.size() != first_.size() || std::ranges::contains(numbers, UINT32_MAX)) {
     throw Error(Status::invalid_argument, link::quoted(after) + " is not a row's id");
   }
   first_ = {numbers[0], numbers[1], numbers[2] + 1};

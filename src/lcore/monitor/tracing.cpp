@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "lcore/monitor/trace_points.h"
 #include "pmd_glue/log.hpp"
@@ -13,7 +14,7 @@ constexpr std::array kKindNames{
     "send",           "receive", "flush", "close",       "probe",        "claim",
     "active_message", "call",    "reply", "stream_send", "stream_close", "stream_receive",
     "stream_borrow",  "put",     "get",   "atomic"};
-static_assert(kKindNames.size() == static_cast<std::size_t>(OperationKind::atomic) + 1);
+static_assert(kKindNames.size() == std::to_underlying(OperationKind::atomic) + 1);
 
 const char* name_of(OperationKind kind) {
   return kKindNames.at(static_cast<std::size_t>(kind));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "lcore/monitor/subjects.hpp"
 #include "proto/messaging/peer_report.hpp"
@@ -29,7 +30,7 @@ const char* state_of(const PeerLook& look) {
   constexpr std::array kWaits{"no_route", "neighbour"};
   return look.readiness != Readiness::ready
              ? kWaits.at(static_cast<std::size_t>(look.readiness))
-             : kStates.at(static_cast<std::size_t>(look.report.connection.state));
+             : kStates.at(std::to_underlying(look.report.connection.state));
 }
 
 std::uint64_t count_of(Duration time) {

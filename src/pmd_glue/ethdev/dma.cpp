@@ -49,8 +49,8 @@ class ExternalPages {
 
   // Devices under vfio-pci share one IOMMU domain; NVIDIA's each have their own.
   void map_for(rte_device* device, const Driver& driver) {
-    const rte_device* owner = driver.name.find("mlx") != std::string::npos ? device : nullptr;
-    if (std::ranges::count(domains_, owner, &Domain::owner) != 0) {
+    const rte_device* owner = driver.name.contains("mlx") ? device : nullptr;
+    if (std::ranges::contains(domains_, owner, &Domain::owner)) {
       return;
     }
     if (rte_dev_dma_map(device, start(), address_of(pages_), pages_.size()) != 0) {

@@ -24,7 +24,7 @@ Driver Driver::of(std::uint16_t port) {
   }
   constexpr std::array kByVirtualAddress{"net_memif", "net_af_packet", "net_af_xdp",
                                          "net_tap",   "net_vhost",     "net_virtio_user"};
-  driver.has_virtual_addresses = std::ranges::count(kByVirtualAddress, driver.name) != 0;
+  driver.has_virtual_addresses = std::ranges::contains(kByVirtualAddress, driver.name);
   // One that copies anyway saves our copy, but pays for two more segments.
   const auto copies = [&] {
     driver.reach = Reach::by_copy;

@@ -232,7 +232,7 @@ Port::~Port() {
   // Stopping a memif port unmaps the rings under the other end's feet, so let that go idle first.
   // The driver also frees memory twice if both ends stop at once, so they wait for different times.
   if (driver_.name == "net_memif") {
-    const bool is_server = driver_.args.find("role=server") != std::string::npos;
+    const bool is_server = driver_.args.contains("role=server");
     std::this_thread::sleep_for(std::chrono::milliseconds(is_server ? 100 : 50));
   }
   rte_eth_dev_stop(id_);
@@ -254,7 +254,7 @@ void Port::refuse_what_it_cannot_do(const Needs& needs) const {
     refuse(fmt::format("engines={} needs as many queue pairs, and it has {}; {}", needs.queues,
                        most, driver_.remedy.empty() ? "lower engines" : driver_.remedy));
   }
-  if (driver_.umem_headroom != 0 && driver_.args.find("busy_budget=0") != std::string::npos) {
+  if (driver_.umem_headroom != 0 && driver_.args.contains("busy_budget=0")) {
     refuse("with busy_budget=0 an empty poll can block for a second; leave that argument out");
   }
 }

@@ -179,7 +179,7 @@ Endpoint::Start Endpoint::start(const Command& command, Completion* immediate) {
 
 const Copier* Endpoint::copier_for(const Layout& layout) const {
   return layout.memory == MemoryKind::host ? nullptr
-                                           : &copiers_[static_cast<std::size_t>(layout.memory) - 1];
+                                           : &copiers_[std::to_underlying(layout.memory) - 1];
 }
 
 // False if a packer refused to start.

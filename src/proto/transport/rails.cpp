@@ -50,8 +50,8 @@ RailPairs pair_rails(const Route& first, std::span<const Rail> ours, const wire:
     for (std::size_t rail = 0; rail < ours.size(); ++rail) {
       for (const wire::RailEntry& entry : remote) {
         const Address to{entry.ip, first.to.port};
-        const std::pair merit{(std::ranges::count(used, rail, &Route::rail) == 0 ? 1 : 0) +
-                                  (std::ranges::count(used, to, &Route::to) == 0 ? 1 : 0),
+        const std::pair merit{(std::ranges::contains(used, rail, &Route::rail) ? 0 : 1) +
+                                  (std::ranges::contains(used, to, &Route::to) ? 0 : 1),
                               nearness(ours[rail].address, to)};
         // Another host's loopback address would be our own.
         const bool is_theirs = to.is_host() && (!to.is_loopback() || first.to.is_loopback());

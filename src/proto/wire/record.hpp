@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "mempool/bytes.hpp"
 
@@ -228,7 +229,7 @@ inline bool take_record(mem::Bytes& records, Record& record) {
   }
   record.header = mem::load<RecordHeader>(records.data());
   record.start = records.data();
-  const RecordRule rule = kRecordRules[static_cast<std::uint8_t>(record.header.type)];
+  const RecordRule rule = kRecordRules[std::to_underlying(record.header.type)];
   if (rule.least_size == 0 || (record.header.flags & rule.forbidden_flags) != 0 ||
       record.header.size < rule.least_size || record.header.size > records.size()) [[unlikely]] {
     return false;
