@@ -76,8 +76,8 @@ auto InlineAccess::post_sends(bool lone, Post post) {
   transmit_if_ready();
 }
 
-[[gnu::flatten, gnu::hot]] Access::Start InlineAccess::start(const messaging::Command& command,
-                                                             Completion* immediate) {
+[[gnu::noinline, gnu::flatten, gnu::hot]] Access::Start InlineAccess::start(
+    const messaging::Command& command, Completion* immediate) {
   const Baton::Run run(station_.baton());
   if (command.timeout != Duration::max()) [[unlikely]] {
     engine_.set_time(station_.now());
@@ -117,7 +117,7 @@ bool InlineAccess::pack_behind(const messaging::Command& command) {
   return start;
 }
 
-void InlineAccess::act(const messaging::Action& action) {
+[[gnu::noinline]] void InlineAccess::act(const messaging::Action& action) {
   const Baton::Run run(station_.baton());
   endpoint_.act(action);
   transmit_if_ready();

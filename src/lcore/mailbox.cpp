@@ -75,7 +75,7 @@ void Mailbox::receive(std::span<const Receive> burst) {
   post(Kind::receive, burst);
 }
 
-void Mailbox::act(const messaging::Action& action) {
+[[gnu::noinline]] void Mailbox::act(const messaging::Action& action) {
   post(Kind::act, std::span(&action, 1));
 }
 
@@ -129,7 +129,8 @@ std::size_t Mailbox::post_injects(std::span<const Send> burst) {
   return count;
 }
 
-Access::Start Mailbox::start(const Command& command, Completion* /*immediate*/) {
+[[gnu::noinline, gnu::hot]] Access::Start Mailbox::start(const Command& command,
+                                                         Completion* /*immediate*/) {
   if (command.copied && room_for_injects() == 0) {
     return Start::no_room;
   }

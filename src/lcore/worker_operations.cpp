@@ -53,10 +53,10 @@ using Kind = OperationKind;
          command.source->is_plain() && command.source->count + command.header.size() <= kMaxInject;
 }
 
-[[gnu::always_inline]] inline void start_copied(WorkerState& state, Command& command,
+[[gnu::always_inline]] inline void start_copied(WorkerState& state, Command& command, bool may_pack,
                                                 const Options& options, Started& started) {
   command.copied = true;
-  if (state.start(command, nullptr) == lcore::Access::Start::no_room) [[unlikely]] {
+  if (state.start(command, may_pack, nullptr) == lcore::Access::Start::no_room) [[unlikely]] {
     started.status = Status::try_again;
     return;
   }
@@ -69,7 +69,8 @@ using Kind = OperationKind;
 }
 
 [[gnu::always_inline]] inline void start_running(WorkerState& state, Command& command,
-                                                 const Options& options, Started& started) {
+                                                 bool may_pack, const Options& options,
+                                                 Started& started) {
   const bool flushes_all = command.kind == Kind::flush && command.peer == kAnyPeer;
   if (state.room == 0 || (command.kind == Kind::stream_borrow && !state.dispatcher.can_lend()) ||
       (flushes_all && !state.endpoint().reserve_flush_of_all())) [[unlikely]] {
@@ -87,7 +88,8 @@ using Kind = OperationKind;
   // Something that has to reach a peer can end at once only by failing, which can wait for a poll.
   const bool may_end_now = !options.never_immediate && !messaging::is_outbound(command.kind);
   Completion immediate;
-  if (state.start(command, may_end_now ? &immediate : nullptr) == lcore::Access::Start::running ||
+  if (state.start(command, may_pack, may_end_now ? &immediate : nullptr) ==
+          lcore::Access::Start::running ||
       !may_end_now) {
     --state.room;
     return;
@@ -102,6 +104,8 @@ using Kind = OperationKind;
 // `refusal` is what the caller found wrong with its own arguments.
 [[gnu::always_inline]] inline Started start(WorkerState& state, Command&& command,
                                             const Options& options, Status refusal = Status::ok) {
+  // After the checks' atomic loads, the compiler would no longer know the kind.
+  const bool may_pack = messaging::can_pack_at_once(command.kind);
   Started started;
   started.status = refusal != Status::ok ? refusal : check(state, command, options);
   if (started.status != Status::ok) [[unlikely]] {
@@ -114,9 +118,9 @@ using Kind = OperationKind;
   command.flags |= options.unordered ? wire::kUnordered : std::uint8_t{0};
   command.flags |= options.level == Level::matched ? wire::kWantsResult : std::uint8_t{0};
   if (command.source != nullptr && can_copy(command, options)) {
-    start_copied(state, command, options, started);
+    start_copied(state, command, may_pack, options, started);
   } else {
-    start_running(state, command, options, started);
+    start_running(state, command, may_pack, options, started);
   }
   return started;
 }

@@ -50,9 +50,9 @@ class WorkerState {
            messaging::measure(layout, receiving).has_value();
   }
 
-  [[gnu::always_inline]] Access::Start start(const messaging::Command& command,
+  [[gnu::always_inline]] Access::Start start(const messaging::Command& command, bool may_pack,
                                              Completion* immediate) {
-    if (!messaging::can_pack_at_once(command.kind)) {
+    if (!may_pack) {
       return access.start(command, immediate);
     }
     if (direct != nullptr && direct->pack_behind(command)) [[likely]] {

@@ -67,7 +67,7 @@ StoredRecord& Intake::keep(PeerState& peer, const wire::Message& message) {
   return stored;
 }
 
-void Intake::deliver_stored(StoredRecord& first, Operation& receive) {
+[[gnu::noinline]] void Intake::deliver_stored(StoredRecord& first, Operation& receive) {
   PeerState& peer = stash_.peer_of(first);
   const bool connected = first.incarnation == peer.incarnation;
   Status status = Status::ok;
@@ -254,7 +254,7 @@ bool Intake::reject(PeerState& peer, Operation& operation) {
   }
 }
 
-void Intake::end(PeerState& peer, Operation& receive, Status status) {
+[[gnu::noinline]] void Intake::end(PeerState& peer, Operation& receive, Status status) {
   const bool arrived = status == Status::ok || status == Status::truncated;
   if (peer.in.receive == &receive) {
     peer.in.receive = nullptr;

@@ -200,7 +200,7 @@ bool StreamReader::serve(PeerState& peer, Operation& receive) {
   return true;
 }
 
-void StreamReader::pump(PeerState& peer) {
+[[gnu::noinline, gnu::hot]] void StreamReader::pump(PeerState& peer) {
   while (!peer.stream.receives.empty() && serve(peer, *peer.stream.receives.front())) {
   }
 }

@@ -322,7 +322,7 @@ wire::Header Connection::next_header(wire::FrameType type) const {
           .echo = acks_.echo()};
 }
 
-[[gnu::flatten, gnu::hot]] void Connection::send_data() {
+[[gnu::noinline, gnu::flatten, gnu::hot]] void Connection::send_data() {
   if (sent_.has_sendable()) {
     const bool is_plain = paths_ == nullptr && host_.sealer == nullptr &&
                           (control_ == nullptr || !control_->pacer.is_pacing());
