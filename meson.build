@@ -47,6 +47,11 @@ if get_option('optimization') == '0' and compiler.get_id() == 'gcc'
   add_project_arguments('-Wno-stringop-overflow', '-Wno-stringop-overread', language: 'cpp')
 endif
 
+# Otherwise each file instantiates all of std::format again.
+if compiler.get_id() == 'clang'
+  add_project_arguments('-fpch-instantiate-templates', language: 'cpp')
+endif
+
 fuzzing = {
   'off': [],
   'quick': ['-fsanitize-coverage=inline-8bit-counters,pc-table'],

@@ -1,7 +1,7 @@
 cli11 = dependency('CLI11', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 
-# For code that no message passes through, which then builds sooner.
+# For code whose speed does not matter. Fully optimised, a file that uses CLI11 takes half a minute.
 not_fast = ['optimization=' + (get_option('optimization') == '0' ? '0' : '1'), 'debug=false']
 
 # The libraries here leave it to each program which Tern it links.
@@ -20,7 +20,14 @@ tool_basics = declare_dependency(
 )
 tool_support = declare_dependency(dependencies: [tool_basics, tern_dep])
 
-tern_cat = executable('tern-cat', 'cat/main.cpp', 'cat/transfer.cpp', dependencies: tool_support, install: true)
+tern_cat = executable(
+  'tern-cat',
+  'cat/main.cpp',
+  'cat/transfer.cpp',
+  dependencies: tool_support,
+  override_options: not_fast,
+  install: true,
+)
 
 # The baseline alone uses DPDK directly.
 bare_link = static_library(
@@ -41,15 +48,20 @@ traffic_sources = files(
 )
 perf_sources = files('perf/demo.cpp', 'perf/main.cpp')
 
+traffic_text = static_library(
+  'traffic_text',
+  'perf/options.cpp',
+  'perf/output.cpp',
+  dependencies: [tool_basics, json],
+  override_options: not_fast,
+)
 traffic = static_library(
   'traffic',
   'perf/buffers.cpp',
-  'perf/options.cpp',
-  'perf/output.cpp',
   traffic_sources,
   cpp_pch: '../pch/common.hpp',
-  link_with: bare_link,
-  dependencies: [tool_basics, json],
+  link_with: [bare_link, traffic_text],
+  dependencies: tool_basics,
 )
 
 tern_perf = executable(
@@ -57,19 +69,29 @@ tern_perf = executable(
   perf_sources,
   link_with: traffic,
   dependencies: tool_support,
+  override_options: not_fast,
   install: true,
 )
 
 # These two are for scripts/bench.
+through_c = ['-include', 'perf/through_c.hpp']
+traffic_in_c = static_library(
+  'traffic_in_c',
+  'perf/through_c.cpp',
+  traffic_sources,
+  cpp_args: through_c,
+  dependencies: tool_basics,
+  override_options: ['debug=false'],
+  build_by_default: false,
+)
 executable(
   'tern-perf-c',
-  'perf/through_c.cpp',
   perf_sources,
-  traffic_sources,
-  cpp_args: ['-include', 'perf/through_c.hpp'],
+  cpp_args: through_c,
+  link_whole: traffic_in_c,
   link_with: traffic,
   dependencies: tool_support,
-  override_options: ['debug=false'],
+  override_options: not_fast,
   build_by_default: false,
 )
 executable(
@@ -128,6 +150,7 @@ tern_soak = executable(
   link_with: traffic,
   cpp_pch: '../pch/common.hpp',
   dependencies: [tool_support, json],
+  override_options: not_fast,
   install: true,
 )
 
