@@ -7,6 +7,9 @@ project(
   default_options: [
     'buildtype=release',
     'debug=true',
+    # Most of a file's time goes to the standard headers, which a group of files shares.
+    'unity=on',
+    'unity_size=16',
     'warning_level=2',
     'werror=true',
     'pkgconfig.relocatable=true',

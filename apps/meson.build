@@ -2,7 +2,7 @@ cli11 = dependency('CLI11', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 
 # For code whose speed does not matter. Fully optimised, a file that uses CLI11 takes half a minute.
-not_fast = ['optimization=' + (get_option('optimization') == '0' ? '0' : '1'), 'debug=false']
+not_fast = ['optimization=' + (get_option('optimization') in ['0', '1'] ? '0' : '1'), 'debug=false']
 
 # The libraries here leave it to each program which Tern it links.
 tern_headers = declare_dependency(include_directories: public_headers)

@@ -1,4 +1,4 @@
-# The time goes to the library; the tests themselves are quicker to build barely optimised.
+# The time goes to the library and the simulator; the tests themselves need not be fast.
 quick_build = ['optimization=1', 'debug=false']
 
 simulator = declare_dependency(
@@ -25,8 +25,14 @@ simulator = declare_dependency(
   dependencies: tern_internals,
 )
 
-executable('tern-sim', 'sim/main.cpp', dependencies: [simulator, cli11], override_options: quick_build)
-executable('tern-fabric', 'sim/fabric_main.cpp', dependencies: [simulator, cli11], override_options: quick_build)
+executable('tern-sim', 'sim/main.cpp', dependencies: [simulator, cli11], override_options: not_fast)
+executable('tern-fabric', 'sim/fabric_main.cpp', dependencies: [simulator, cli11], override_options: not_fast)
+
+# It uses std::aligned_storage, which C++23 deprecates.
+rapidcheck = declare_dependency(
+  compile_args: '-Wno-deprecated-declarations',
+  dependencies: compiler.find_library('rapidcheck'),
+)
 
 test_support = declare_dependency(
   link_with: static_library(
@@ -35,9 +41,10 @@ test_support = declare_dependency(
     'support/main.cpp',
     'support/wires.cpp',
     dependencies: [tern_dep, dpdk, dependency('gmock', include_type: 'system')],
-    override_options: quick_build,
+    # The fuzzer links these without their main().
+    override_options: not_fast + ['unity=off'],
   ),
-  dependencies: [simulator, dependency('gmock', include_type: 'system'), compiler.find_library('rapidcheck')],
+  dependencies: [simulator, dependency('gmock', include_type: 'system'), rapidcheck],
 )
 
 suites = {
@@ -100,7 +107,7 @@ foreach name, sources : suites
     cpp_args: name == 'api' ? '-DTERN_SOURCE="@0@"'.format(meson.project_source_root()) : [],
     cpp_pch: sources.length() > 2 ? '../pch/tests.hpp' : [],
     dependencies: test_support,
-    override_options: quick_build,
+    override_options: not_fast,
   )
   programs += program
   test(name, program, timeout: 600, is_parallel: false)

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <system_error>
+#include <tuple>
 
 namespace tern::diag {
 namespace {

@@ -132,7 +132,7 @@ int main(int argc, char** argv) {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
 
-  struct Messenger messenger = {0};
+  struct Messenger messenger = {};
   open_messenger(&messenger, argv[taken + 1], argv[taken + 2]);
   uint64_t forwarded = 0;
   for (int seen = 0; seen == 0 || seen == SIGUSR1;) {

@@ -18,7 +18,8 @@ class Histogram {
  public:
   void add(std::chrono::nanoseconds round_trip) {
     const auto ns = static_cast<std::uint64_t>(round_trip.count());
-    const std::uint64_t shift = std::max<std::uint64_t>(std::bit_width(ns), kBits + 1) - kBits - 1;
+    const auto bits = static_cast<std::uint64_t>(std::bit_width(ns));
+    const std::uint64_t shift = std::max<std::uint64_t>(bits, kBits + 1) - kBits - 1;
     ++counts_[(shift << kBits) + (ns >> shift)];
     ++count_;
     total_ += ns;

@@ -81,7 +81,8 @@ std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
   trials.reserve(sizes_.size());
   for (const std::uint64_t size : sizes_) {
     // The peers' buffers are cold together.
-    const auto cold_bits = static_cast<std::uint8_t>(kColdBits + 1U - std::bit_width(trial_.peers));
+    const auto cold_bits =
+        static_cast<std::uint8_t>(int{kColdBits} + 1 - std::bit_width(trial_.peers));
     complete_trial({.test = test,
                     .verify = static_cast<std::uint16_t>(verify_),
                     .cold_bits = cold_ ? cold_bits : std::uint8_t{0},

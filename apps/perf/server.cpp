@@ -79,7 +79,7 @@ void Server::start(Peer client, const Plan& plan) {
     refuse(client, Report::Problem::no_room);
     return;
   }
-  auto vacant = std::ranges::find(sessions_, nullptr);
+  auto vacant = std::find(sessions_.begin(), sessions_.end(), nullptr);
   if (vacant == sessions_.end()) {
     vacant = sessions_.emplace(vacant);
   }
