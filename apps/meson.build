@@ -38,8 +38,9 @@ bare_link = static_library(
   dependencies: [tern_headers, fmt, dpdk, dependency('libisal')],
 )
 
-# The files that call a worker.
+# What messages pass through.
 traffic_sources = files(
+  'perf/buffers.cpp',
   'perf/client.cpp',
   'perf/flow.cpp',
   'perf/server.cpp',
@@ -57,7 +58,6 @@ traffic_text = static_library(
 )
 traffic = static_library(
   'traffic',
-  'perf/buffers.cpp',
   traffic_sources,
   cpp_pch: '../pch/common.hpp',
   link_with: [bare_link, traffic_text],
@@ -80,6 +80,7 @@ traffic_in_c = static_library(
   'perf/through_c.cpp',
   traffic_sources,
   cpp_args: through_c,
+  link_with: [bare_link, traffic_text],
   dependencies: tool_basics,
   override_options: ['debug=false'],
   build_by_default: false,
@@ -88,8 +89,7 @@ executable(
   'tern-perf-c',
   perf_sources,
   cpp_args: through_c,
-  link_whole: traffic_in_c,
-  link_with: traffic,
+  link_with: traffic_in_c,
   dependencies: tool_support,
   override_options: not_fast,
   build_by_default: false,

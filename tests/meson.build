@@ -1,4 +1,4 @@
-# The time goes to the library and the simulator; the tests themselves need not be fast.
+# The simulator and fuzzer run for long, so unlike `not_fast` this is optimised under sanitizers too.
 quick_build = ['optimization=1', 'debug=false']
 
 simulator = declare_dependency(

@@ -113,13 +113,19 @@ def diag(start, end, script, status=0):
         return start(end.command("tern-diag"), stdin=commands).finish(status).decode()
 
 
+def rows_of(text):
+    """tshark's fields, without its remark on a random port that traceroute also uses."""
+    text = re.sub(r",?Possible traceroute: hop #\d+, attempt #\d+", "", text)
+    return [line.split("\t") for line in text.splitlines()]
+
+
 def captured(file, *fields):
     """These fields of each packet of a capture, in which tshark must find nothing wrong."""
     text = run("tshark", "-n", "-r", file, "-X", f"lua_script:{DISSECTOR}", "-o",
                "udp.try_heuristic_first:TRUE", "-o", "ip.check_checksum:TRUE", "-T", "fields",
                "-e_ws.malformed", "-e_ws.lua.error", "-eip.checksum_bad.expert",
                "-eudp.checksum.zero", *(f"-e{name}" for name in fields))
-    rows = [line.split("\t") for line in text.splitlines()]
+    rows = rows_of(text)
     assert not any(any(row[:4]) for row in rows)
     return [row[4:] for row in rows]
 
@@ -212,7 +218,7 @@ class Capture:
         text = run("tshark", "-n", "-r", self.file, "-o", "ip.check_checksum:TRUE", "-o",
                    "udp.check_checksum:TRUE", "-d", "udp.port==1-65535,data", "-T", "fields",
                    *(f"-e{name}" for name in names))
-        rows = [line.split("\t") for line in text.splitlines()]
+        rows = rows_of(text)
         return [dict(zip(fields, row)) | {"wrong": "".join(row[len(fields):])} for row in rows]
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import APPS, DISSECTOR, Capture, measure, run
+from conftest import APPS, DISSECTOR, Capture, measure, rows_of, run
 
 NICS = "sys/bus/pci/devices/0000:0"
 
@@ -74,7 +74,7 @@ def test_tshark_dissects_real_traffic(start, veth, scratch, api, records):
     text = run("tshark", "-n", "-r", capture.file, "-X", f"lua_script:{DISSECTOR}", "-o",
                "udp.try_heuristic_first:TRUE", "-Y", "tern", "-T", "fields",
                *(f"-e{name}" for name in names))
-    rows = [line.split("\t") for line in text.splitlines()]
+    rows = rows_of(text)
     types, kinds, sealed, ranges, tags, *errors = (
         [value for cell in column for value in cell.split(",") if value] for column in zip(*rows))
     assert len(rows) == len(datagrams) and errors == [[], []]
