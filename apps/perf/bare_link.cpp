@@ -11,9 +11,11 @@
 
 namespace tern::perf {
 
-/// As long as the Ethernet, IPv4 and UDP headers that it stands for.
+/// As long as the Ethernet, IPv4 and UDP headers that it stands for. On UDP it can be at any
+/// address.
 struct BareLink::Header {
-  rte_ether_hdr ethernet;
+  std::array<std::uint8_t, 2 * RTE_ETHER_ADDR_LEN> addresses;
+  rte_be16_t ether_type;
   Kind kind;
   bool ends_message;
   /// The payload's offset in its message, or a count.
@@ -21,7 +23,7 @@ struct BareLink::Header {
   std::uint32_t crc;
   std::uint16_t payload;
   std::array<std::uint8_t, 12> padding;
-} __attribute__((packed, aligned(2)));
+} __attribute__((packed));
 
 namespace {
 
@@ -84,9 +86,8 @@ std::span<std::byte> BareLink::next_buffer() {
 }
 
 void BareLink::send(Kind kind, std::size_t size, std::size_t messages, std::uint64_t value) {
-  const Header header{.ethernet = {{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}},
-                                   {{2, 0, 0, 0, 0, 1}},
-                                   kExperimentalEtherType},
+  const Header header{.addresses = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 2, 0, 0, 0, 0, 1},
+                      .ether_type = kExperimentalEtherType,
                       .kind = kind,
                       .ends_message = true,
                       .value = value,
@@ -127,7 +128,7 @@ void BareLink::send(Kind kind, std::size_t size, std::size_t messages, std::uint
 
 inline const BareLink::Header* BareLink::accept(BareWire::Frame frame) {
   const auto* header = reinterpret_cast<const Header*>(frame.data());
-  if (frame.size() < kSmallFrame || header->ethernet.ether_type != kExperimentalEtherType) {
+  if (frame.size() < kSmallFrame || header->ether_type != kExperimentalEtherType) {
     return nullptr;
   }
   if (const std::size_t payload = header->payload; payload != 0) {

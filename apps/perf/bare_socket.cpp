@@ -95,8 +95,8 @@ class BareSocket final : public BareWire {
   sockaddr_in other_;
   std::span<const Frame> unsent_;
   std::vector<Frame> frames_;
-  std::array<std::byte, kBatchBytes> outgoing_{};
-  std::array<std::byte, kBatchBytes> incoming_{};
+  alignas(64) std::array<std::byte, kBatchBytes> outgoing_{};
+  alignas(64) std::array<std::byte, kBatchBytes> incoming_{};
 };
 
 }  // namespace

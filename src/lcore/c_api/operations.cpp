@@ -14,7 +14,7 @@ std::span<const std::byte> bytes(const void* start, std::size_t size) {
   return {static_cast<const std::byte*>(start), size};
 }
 
-// Every standard library lays a span out as its start and its size.
+// libstdc++ lays a span out as its start and then its size.
 template <class Operation, class InC>
 tern_posted post(tern_worker* worker, const InC* burst, std::size_t count,
                  Posted (Worker::*method)(std::span<const Operation>) noexcept) {

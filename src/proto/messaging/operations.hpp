@@ -123,7 +123,9 @@ class Operations final : transport::Timer {
     completion.length = message.length;
     completion.peer = peer;
     mem::store_pair(reinterpret_cast<std::byte*>(&completion.value), 0, 0);
-    static_assert(offsetof(Completion, has_immediate_data) == offsetof(Completion, kind) + 3);
+    static_assert(offsetof(Completion, status) == offsetof(Completion, kind) + 1 &&
+                  offsetof(Completion, delivery) == offsetof(Completion, kind) + 2 &&
+                  offsetof(Completion, has_immediate_data) == offsetof(Completion, kind) + 3);
     mem::store(reinterpret_cast<std::byte*>(&completion.kind),
                static_cast<std::uint32_t>(kind) | static_cast<std::uint32_t>(status) << 8U |
                    static_cast<std::uint32_t>(delivery) << 16U);

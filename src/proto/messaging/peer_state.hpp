@@ -34,8 +34,9 @@ struct Outbound {
   OperationQueue backlog;
   /// Operations that are wholly in the window and end with its ack, in frame order.
   OperationQueue unconfirmed;
+  /// The same for sends that have no Operation.
   PackedSendsQueue packed;
-  /// Every operation, until it ends, in the order posted.
+  /// Every Operation, until it ends, in the order posted.
   PeerOperations active;
   /// The application's replies, and the endpoint's own answers, which no fence may hold up.
   OperationQueue replies;
