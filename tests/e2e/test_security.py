@@ -80,7 +80,9 @@ def victim(request, start, veth):
     """A server, and a check that it serves a client from the host where the stranger lives too."""
     veth[0].run("sysctl net.ipv6.conf.wire.disable_ipv6=1")
     end = getattr(veth[0], request.param)("198.18.0.1/16")
-    server = start(end.command("tern-perf", "serve", "--once", "--set", "eager_budget=64K"))
+    # ASan would take stack frames in turn from 11 MiB a thread, which looks like growth.
+    server = start(["env", "ASAN_OPTIONS=detect_stack_use_after_return=0",
+                    *end.command("tern-perf", "serve", "--once", "--set", "eager_budget=64K")])
     client = veth[1].kernel("198.18.0.2/16").command(
         "tern-perf", "bw", "--verify", "--seconds", "0.1", "--peer", server.address())
     return server, lambda: (start(client).finish(), server.finish())
