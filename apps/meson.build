@@ -29,12 +29,13 @@ tern_cat = executable(
   install: true,
 )
 
-# The baseline alone uses DPDK directly.
+# Of tern-perf, only these use DPDK directly.
 bare_link = static_library(
   'bare_link',
   'perf/bare_link.cpp',
   'perf/bare_port.cpp',
   'perf/bare_socket.cpp',
+  'perf/nat.cpp',
   dependencies: [tern_headers, fmt, dpdk, dependency('libisal')],
 )
 

@@ -27,7 +27,7 @@ class Client {
   Client(Context& context, const Address& server, const Trial& trial, Server* local_server)
       : trial_(trial), local_server_(local_server) {
     for (std::size_t i = 0; i < trial.peers; ++i) {
-      flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial.plan, trial.zero_copy);
+      flows_.emplace_back(context, i == 0 ? trial.port : 0, server, trial);
       if (trial.load != 0) {
         flows_.back().offer({trial.load / static_cast<double>(trial.peers), i});
       }

@@ -202,7 +202,7 @@ int main(int argc, char** argv) try {
   for (const Trial& trial : options.plan(lat.parsed() ? Test::lat : Test::rate, {})) {
     const Plan& plan = trial.plan;
     if ((plan.api != Api::tag && !plan.is_remote_access()) ||
-        plan.verify + plan.beside_stream != 0 || trial.peers != 1 || trial.load != 0 ||
+        plan.verify + plan.beside_stream != 0 || trial.peers != 1 || !trial.nat.empty() || trial.load != 0 ||
         trial.zero_copy) {
       tern::apps::usage_error(
           "only --size, --window, --seconds, --cold and --api "

@@ -14,27 +14,27 @@ using apps::require;
 
 thread_local Flow::Scratch Flow::shared_scratch;
 
-Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan,
-           bool registers)
-    : plan_(plan),
-      outgoing_(plan, plan.size, plan.window),
-      answers_(plan, plan.answer_size(), plan.window),
-      side_(plan),
+Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Trial& trial)
+    : plan_(trial.plan),
+      outgoing_(plan_, plan_.size, plan_.window),
+      answers_(plan_, plan_.answer_size(), plan_.window),
+      side_(plan_),
       worker_(context, port),
-      server_(worker_.connect(server)),
-      free_places_(plan.window),
-      numbers_(plan.window) {
+      server_(reach(server, trial.nat)),
+      peers_(worker_, server_, plan_, plan_.window),
+      free_places_(plan_.window),
+      numbers_(plan_.window) {
   std::iota(free_places_.begin(), free_places_.end(), 0);
   worker_.set_handler(kDataHandler, {[](void* self, Arrival& arrival) {
                                        static_cast<Flow*>(self)->handle_arrival(arrival);
                                      },
                                      this});
   // An echo that a handler waits for has no receive to tell of a dead server.
-  if (plan.api == Api::am) {
+  if (plan_.api == Api::am) {
     require(worker_, worker_.receive({server_, kGoneTag}), server_);
   }
   request(Request::Kind::start);
-  if (registers && plan.size != 0) {
+  if (trial.zero_copy && plan_.size != 0) {
     context.register_memory(outgoing_.all());
     registry_ = &context;
   }
@@ -45,6 +45,13 @@ Flow::~Flow() {
   if (registry_ != nullptr) {
     registry_->deregister_memory(outgoing_.all());
   }
+}
+
+Peer Flow::reach(const Address& server, const std::string& nat_device) {
+  if (!nat_device.empty()) {
+    nat_.emplace(nat_device, worker_.address(), server, plan_.connections());
+  }
+  return worker_.connect(server);
 }
 
 void Flow::request(Request::Kind kind) {
@@ -217,25 +224,26 @@ void Flow::advance() {
 }
 
 [[gnu::always_inline]] inline Started Flow::start(std::uint32_t place, const Options& options) {
+  const Peer to = peers_[place];
   switch (plan_.api) {
     case Api::am:
-      return worker_.send_active(server_, kDataHandler, {}, outgoing_[place], options);
+      return worker_.send_active(to, kDataHandler, {}, outgoing_[place], options);
     case Api::rpc:
-      return worker_.call(server_, kDataHandler, {}, outgoing_[place], answers_[place], options);
+      return worker_.call(to, kDataHandler, {}, outgoing_[place], answers_[place], options);
     case Api::stream:
-      return worker_.stream_send(server_, outgoing_[place], options);
+      return worker_.stream_send(to, outgoing_[place], options);
     case Api::put:
       return worker_.put(remote(place), outgoing_[place], options);
     case Api::get:
       return worker_.get(remote(place), answers_[place], options);
     case Api::atomic:
-      return worker_.atomic({server_, report_.key},
+      return worker_.atomic({to, report_.key},
                             {.bytes = static_cast<std::uint8_t>(plan_.size), .operand = 1},
                             options);
     case Api::tag:
       break;
   }
-  return worker_.send(server_, kDataTag, outgoing_[place], options);
+  return worker_.send(to, kDataTag, outgoing_[place], options);
 }
 
 [[gnu::always_inline]] inline void Flow::follow(const Started& started) {
@@ -270,9 +278,9 @@ void Flow::fill_window() {
   }
   while (!free_places_.empty()) {
     const auto burst = std::span(scratch_.sends).first(std::min(free_places_.size(), kBurst));
-    for (const Peer to = server_; Send& message : burst) {
+    for (Send& message : burst) {
       const std::uint32_t place = take_place();
-      message = {to, kDataTag, outgoing_[place], place};
+      message = {peers_[place], kDataTag, outgoing_[place], place};
     }
     require(worker_, worker_.send(burst).status, server_);
   }

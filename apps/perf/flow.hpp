@@ -3,11 +3,15 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "perf/arrivals.hpp"
 #include "perf/buffers.hpp"
+#include "perf/client.hpp"
+#include "perf/connections.hpp"
 #include "perf/histogram.hpp"
+#include "perf/nat.hpp"
 #include "perf/plan.hpp"
 #include "perf/side_stream.hpp"
 
@@ -17,9 +21,8 @@ namespace tern::perf {
 /// is_waiting() turns false. Every failure throws.
 class Flow {
  public:
-  /// Also orders the server to start. If it `registers`, it sends from registered memory.
-  Flow(Context& context, std::uint16_t port, const Address& server, const Plan& plan,
-       bool registers);
+  /// Also orders the server to start.
+  Flow(Context& context, std::uint16_t port, const Address& server, const Trial& trial);
   ~Flow();
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
@@ -56,6 +59,7 @@ class Flow {
   static constexpr std::size_t kBurst = 256;
   static constexpr std::uint64_t kSideStreamUser = UINT64_MAX;
 
+  Peer reach(const Address& server, const std::string& nat_device);
   void request(Request::Kind kind);
   void handle(const Completion& completion);
   std::span<const Completion> free_places_of(std::span<const Completion> completions);
@@ -70,7 +74,7 @@ class Flow {
   std::uint32_t take_place();
   Started start(std::uint32_t place, const Options& options);
   [[nodiscard]] Remote remote(std::uint64_t place) {
-    return {server_, report_.key, answers_.offset_of(place)};
+    return {peers_[place], report_.key, answers_.offset_of(place)};
   }
   /// Throws if it was refused, and handles it if it has already completed.
   void follow(const Started& started);
@@ -82,8 +86,11 @@ class Flow {
   Buffers answers_;
   SideStream side_;
   Report report_;
+  /// The worker's last frames need it.
+  std::optional<Nat> nat_;
   Worker worker_;
   Peer server_;
+  Connections peers_;
 
   std::vector<std::uint32_t> free_places_;
   /// The message in each place.

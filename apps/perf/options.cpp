@@ -58,7 +58,7 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
   command.add_option("--seconds", seconds_, "How long to measure, after a warm-up")
       ->default_str(seconds_ == 1 ? "1" : "")
       ->check(CLI::Range(0.001, 86400.0));
-  command.add_option("--peers", trial_.peers, "Client workers, each a peer of the server")
+  command.add_option("--peers", peers_, "Client workers, each a peer of the server")
       ->capture_default_str()
       ->check(CLI::Range(1, 4096));
   command.add_flag("--verify", verify_, "Check every byte of every message, and their order");
@@ -67,6 +67,14 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
   if (test == Test::lat) {
     command.add_flag("--beside-stream", beside_stream_,
                      "Send 1 MiB messages to the same peer meanwhile");
+  } else {
+    command
+        .add_option("--nat", trial_.nat,
+                    "The link's DPDK port. One client worker then has all the connections, and "
+                    "each end sees the other as that many peers")
+        ->type_name("DEVICE")
+        ->needs("--peers")
+        ->excludes("--verify");
   }
   command.add_flag("--zero-copy", trial_.zero_copy, "Send from registered memory");
 }
@@ -77,6 +85,7 @@ std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
     const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
     sizes_ = {api == Api::atomic ? 8 : usual_size};
   }
+  trial_.peers = trial_.nat.empty() ? peers_ : 1;
   std::vector<Trial> trials;
   trials.reserve(sizes_.size());
   for (const std::uint64_t size : sizes_) {
@@ -89,7 +98,8 @@ std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
                     .beside_stream = static_cast<std::uint8_t>(beside_stream_),
                     .size = size,
                     .window = window_,
-                    .api = api},
+                    .api = api,
+                    .aliases = static_cast<std::uint32_t>(peers_ - trial_.peers)},
                    settings);
     trials.push_back(trial_);
   }
@@ -112,15 +122,15 @@ void TrialOptions::complete_trial(const Plan& given, const Settings& settings) {
   const std::uint64_t brief = (std::uint64_t{64} << 20U) / std::max<std::uint64_t>(plan.size, 1);
   if (window_ == 0) {
     plan.window = std::max<std::uint64_t>(
-        std::min({default_window(plan.test, api), brief, settings.max_operations / 4}) /
-            trial_.peers,
+        std::min({default_window(plan.test, api), brief, settings.max_operations / 4}) / peers_,
         1);
   }
-  const std::uint64_t most = std::min(plan.window_limit(), settings.max_operations);
+  const std::uint64_t most = std::min(plan.window_limit(), settings.max_operations) / plan.connections();
   if (plan.window > most) {
     apps::usage_error(
-        fmt::format("--window: at most {} with this size, --verify and settings", most));
+        fmt::format("--window: at most {} with this size, --verify, --nat and settings", most));
   }
+  plan.window *= plan.connections();
   trial_.duration = Seconds(seconds_);
 }
 

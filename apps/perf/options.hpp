@@ -29,6 +29,7 @@ class TrialOptions {
   Trial trial_;
   std::vector<std::uint64_t> sizes_;
   std::uint64_t window_ = 0;
+  std::size_t peers_ = 1;
   double seconds_;
   std::string api_ = "tag";
   bool verify_ = false;

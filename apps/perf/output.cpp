@@ -35,8 +35,8 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
             {"link", link},
             {"api", kApiNames.at(static_cast<std::size_t>(plan.api))},
             {"size", plan.size},
-            {"window", plan.window},
-            {"peers", trial.peers},
+            {"window", plan.window_to_each()},
+            {"peers", trial.peers * plan.connections()},
             {"sent", result.sent},
             {"delivered", result.delivered},
             {"corrupt", result.corrupt},
@@ -75,7 +75,7 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
 void print_text(const Trial& trial, const Result& result, Mode mode, const std::string& link) {
   const Plan& plan = trial.plan;
   fmt::print("{}, {} B, window {}, {} mode, {}\n", kApiNames.at(static_cast<std::size_t>(plan.api)),
-             plan.size, plan.window, to_string(mode), link);
+             plan.size, plan.window_to_each(), to_string(mode), link);
   if (plan.test == Test::lat) {
     const Histogram& times = result.round_trips;
     fmt::print("half round trip: p50 {:.3f} us, p99 {:.3f} us, p99.9 {:.3f} us, mean {:.3f} us\n",
@@ -126,7 +126,7 @@ void print_row(const Trial& trial, const Result& result, bool with_heading) {
     cells.emplace_back("bare link", median_baseline(result));
   }
   std::string heading = fmt::format("{:>11} {:>6} {:>8}", "bytes", "window", "resent");
-  std::string row = fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window, result.retransmits);
+  std::string row = fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window_to_each(), result.retransmits);
   for (const auto& [name, value] : cells) {
     heading += fmt::format(" {:>13}", name);
     row += fmt::format(" {:>13.5g}", value);

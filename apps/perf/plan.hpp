@@ -18,7 +18,7 @@ inline constexpr Tag kGoneTag = 0x9e2f0004;
 inline constexpr Tag kSideStreamTag = 0x9e2f0005;
 inline constexpr HandlerId kDataHandler = 1;
 
-enum class Api : std::uint64_t { tag, am, rpc, stream, put, get, atomic };
+enum class Api : std::uint32_t { tag, am, rpc, stream, put, get, atomic };
 inline constexpr std::array kApiNames{"tag", "am", "rpc", "stream", "put", "get", "atomic"};
 
 enum class Test : std::uint32_t { lat, rate, bw };
@@ -46,10 +46,14 @@ struct Plan {
   /// Whether a SideStream runs meanwhile.
   std::uint8_t beside_stream = 0;
   std::uint64_t size = 0;
-  /// Messages in flight.
+  /// Messages in flight, on all the connections together.
   std::uint64_t window = 1;
   Api api = Api::tag;
+  /// Further connections between the same two workers, through the client's Nat.
+  std::uint32_t aliases = 0;
 
+  [[nodiscard]] std::size_t connections() const { return std::size_t{aliases} + 1; }
+  [[nodiscard]] std::uint64_t window_to_each() const { return window / connections(); }
   [[nodiscard]] bool is_cold() const { return cold_bits != 0; }
   [[nodiscard]] bool uses_handler() const { return api == Api::am || api == Api::rpc; }
   [[nodiscard]] bool is_remote_access() const { return api >= Api::put; }
@@ -76,7 +80,8 @@ struct Plan {
   [[nodiscard]] bool is_valid() const {
     return test <= Test::bw && api <= Api::atomic && size <= kLargestSize && window >= 1 &&
            window <= window_limit() && cold_bits <= (verify != 0 ? 0 : kColdBits) &&
-           (beside_stream == 0 || test == Test::lat);
+           (beside_stream == 0 || test == Test::lat) &&
+           (aliases == 0 || (aliases < window && test != Test::lat && verify == 0));
   }
 };
 

@@ -41,8 +41,6 @@ class Server {
   [[nodiscard]] std::string take_failure() { return std::exchange(failure_, {}); }
 
  private:
-  static constexpr std::uint64_t kRequestUser = UINT64_MAX;
-
   bool handle(std::size_t count);
   void post_request_receive();
   void handle_request(const Completion& completion);

@@ -21,6 +21,7 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
       id_(id << kPlaceBits),
       peer_(client),
       plan_(plan),
+      peers_(worker, client, plan, places_for(plan)),
       buffers_(plan, plan.size, places_for(plan)),
       side_(plan),
       numbers_(places_for(plan)),
@@ -39,9 +40,11 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
     ++outstanding_;
     receive_side_stream();
   }
-  std::ignore = worker_.set_peer_context(peer_, this);
-  // A client ends its session by closing, which fails this receive and all the others.
-  outstanding_ += worker_.receive({peer_, kGoneTag, kExactTag, {}, id_}) == Status::ok ? 1 : 0;
+  for (const Peer peer : peers_.all()) {
+    std::ignore = worker_.set_peer_context(peer, this);
+    // A client ends its session by closing, which fails this receive and all the others.
+    outstanding_ += worker_.receive({peer, kGoneTag, kExactTag, {}, id_}) == Status::ok ? 1 : 0;
+  }
 }
 
 Session::~Session() {
@@ -66,7 +69,9 @@ void Session::note_end(Status status) {
   --outstanding_;
   if (ended_by_ == Status::ok) {
     ended_by_ = status;
-    std::ignore = worker_.set_peer_context(peer_, nullptr);
+    for (const Peer peer : peers_.all()) {
+      std::ignore = worker_.set_peer_context(peer, nullptr);
+    }
   }
 }
 
@@ -80,7 +85,7 @@ void Session::reuse(std::size_t place) {
     numbers_[place] = next_number_++;
     const Options options{.user = id_ | place, .never_immediate = true};
     if (const Status status =
-            worker_.stream_receive(peer_, buffers_[place], {.all = true}, options).status;
+            worker_.stream_receive(peers_[place], buffers_[place], {.all = true}, options).status;
         status != Status::ok) {
       note_end(status);
     }

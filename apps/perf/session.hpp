@@ -8,6 +8,7 @@
 
 #include "perf/bare_link.hpp"
 #include "perf/buffers.hpp"
+#include "perf/connections.hpp"
 #include "perf/plan.hpp"
 #include "perf/side_stream.hpp"
 
@@ -37,7 +38,7 @@ class Session {
 
   /// How many operations a session may have outstanding.
   static std::size_t operations_for(const Plan& plan) {
-    return places_for(plan) + 1 + (plan.beside_stream != 0 ? SideStream::kWindow : 0);
+    return places_for(plan) + plan.connections() + (plan.beside_stream != 0 ? SideStream::kWindow : 0);
   }
 
   Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan);
@@ -81,7 +82,7 @@ class Session {
     }
   }
   void post_tagged(Receive& receive, std::size_t place) {
-    receive.from = peer_;
+    receive.from = peers_[place];
     receive.buffer = buffers_[place];
     receive.user = id_ | place;
   }
@@ -97,6 +98,7 @@ class Session {
   std::uint64_t id_;
   Peer peer_;
   Plan plan_;
+  Connections peers_;
   Buffers buffers_;
   SideStream side_;
   /// Which message each place is to get, and who called with it.

@@ -29,7 +29,7 @@ class Bench {
  public:
   explicit Bench(const Trial& trial) {
     for (std::size_t i = 0; i < trial.peers; ++i) {
-      flows_.emplace_back(client_, 0, server_.worker().address(), trial.plan, false);
+      flows_.emplace_back(client_, 0, server_.worker().address(), trial);
       settle();
     }
   }
