@@ -196,6 +196,12 @@ inline bool Engine::receive_on(Rail& rail, unsigned tries) {
   }
   rail.frames_in += datagrams.size();
   scheduler_.set_absence(rail.absence.note_burst(scheduler_.now()));
+  if (datagrams.size() > 1) {
+    if (const messaging::Endpoint* first = by_port_[datagrams.front().to_port];
+        first != nullptr && first->is_crowded()) [[unlikely]] {
+      first->prefetch(datagrams);
+    }
+  }
   for (const Incoming& datagram : datagrams) {
     if (messaging::Endpoint* endpoint = by_port_[datagram.to_port]) [[likely]] {
       endpoint->handle(datagram);

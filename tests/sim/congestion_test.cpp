@@ -166,6 +166,20 @@ TEST(SimFabric, AFlowIsNotStarvedByOneThatIgnoresDelay) {
   EXPECT_GT(3 * got(1), got(0));
 }
 
+TEST(SimFabric, OnlyTrafficThatCanBeHeldBackIsCutForDelay) {
+  for (const std::size_t bytes : {32U, 1000U}) {
+    Flows flows({.leaves = 1, .hosts_per_leaf = 3, .gbit_per_s = 10, .mark_bytes = SIZE_MAX}, {}, 1);
+    World& world = flows.world;
+    World::kill(world.node(2));
+    world.start(world.node(2), {.settings = {.flight_frames = 128, .queue_target = 50ms}});
+    flows.add({.from = 1, .to = 0, .bytes = bytes, .window = 1});
+    flows.run(1ms);
+    flows.add({.from = 2, .to = 0, .bytes = 32768, .window = 64});
+    flows.run(10ms);
+    EXPECT_EQ(world.node(1).counters().window_cuts != 0, bytes == 1000) << bytes;
+  }
+}
+
 TEST(SimFabric, AConnectionGivesUpItsExtraStateWhenIdle) {
   Flows flows({.hosts_per_leaf = 2, .spines = 1}, {}, 1);
   flows.add({.from = 0, .to = 2, .messages = 8});

@@ -47,6 +47,10 @@ TEST(Matching, PostedReceivesAgreeWithAPlainList) {
         Operation& receive = receives.emplace_back(receive_in(step));
         posted.add(receive);
         model.push_back(&receive);
+      } else if (const MatchKey key = key_in(step); key.tag == 0 && model.size() % 2 == 0) {
+        const auto names = [&](const Operation* one) { return slot_of(one->peer) == key.source; };
+        const Operation* expected = take_first(model, names);
+        RC_ASSERT(posted.take_naming(key.source) == expected);
       } else {
         const auto fits = [&](const Operation* one) {
           return Pattern::of(*one).matches(key_in(step));

@@ -99,9 +99,14 @@ class Endpoint final : transport::Listener, Canceller {
   /// worker of a crowd they would miss the caches and the TLB one after another.
   void prefetch() const {
     operations_.prefetch_next();
-    transport_.prefetch(0);
-    mem::prefetch(peers_[0]);
+    transport_.prefetch_shared();
+    prefetch_peer(0);
   }
+
+  /// Whether its peers' state is too much to stay in a core's own cache.
+  [[nodiscard]] bool is_crowded() const { return connections_ > kPeersInCache; }
+  /// Fetches the peers of those frames that are its own, together and not one miss after another.
+  void prefetch(std::span<const Incoming> datagrams) const;
 
   void handle(const Incoming& datagram) {
     lender_.set_frame(&datagram);
@@ -131,6 +136,13 @@ class Endpoint final : transport::Listener, Canceller {
   [[nodiscard]] std::size_t objects_in_use() const;
 
  private:
+  static constexpr std::size_t kPeersInCache = 32;
+
+  void prefetch_peer(transport::Slot slot) const {
+    transport_.prefetch(slot);
+    mem::prefetch(peers_[slot]);
+  }
+
   void on_opening(transport::Slot slot) override;
   void on_established(transport::Slot slot, std::uint32_t first_sent,
                       std::uint32_t first_received) override;

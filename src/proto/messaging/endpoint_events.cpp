@@ -1,10 +1,29 @@
 // The transport's events, to the services.
 #include "proto/messaging/endpoint.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace tern::messaging {
 
 using transport::Slot;
 using wire::RecordType;
+
+[[gnu::noinline, gnu::flatten, gnu::hot]] void Endpoint::prefetch(
+    std::span<const Incoming> datagrams) const {
+  std::array<Slot, TransmitBatch::kLargestBurst> slots;
+  std::size_t count = 0;
+  for (const Incoming& datagram : datagrams.first(std::min(datagrams.size(), slots.size()))) {
+    const std::optional<Slot> slot = transport_.peek_slot(datagram.frame);
+    if (slot && datagram.to_port == options().port && (count == 0 || slots[count - 1] != *slot)) {
+      prefetch_peer(slots[count++] = *slot);
+    }
+  }
+  for (const Slot slot : std::span(slots).first(count)) {
+    transport_.connection(slot).prefetch_for_ack();
+    peers_[slot].out.packed.prefetch();
+  }
+}
 
 void Endpoint::on_opening(Slot slot) {
   if (slot == peers_.size()) {

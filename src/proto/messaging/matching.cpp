@@ -43,7 +43,7 @@ void PostedReceives::add_passed(Operation& receive) {
   const MatchKey key = Pattern::of(receive).key;
   receive.stage = Operation::Stage::indexed;
   receive.serial = next_serial_++;
-  by_source_.push_back({0, key.source}, receive);
+  unsorted_.push_back(receive);
   if (receive.detail == kExactTag) {
     exact_.push_back(key, receive);
     ++filter_[filter_slot(key.tag)];
@@ -57,7 +57,11 @@ Operation* PostedReceives::unindex(Operation* receive) {
     return nullptr;
   }
   const MatchKey key = Pattern::of(*receive).key;
-  by_source_.remove({0, key.source}, *receive);
+  if (receive->stage == Operation::Stage::indexed) [[likely]] {
+    PeerOperations::remove(*receive);
+  } else {
+    by_source_.remove({0, key.source}, *receive);
+  }
   if (receive->detail == kExactTag) {
     exact_.remove(key, *receive);
     --filter_[filter_slot(key.tag)];
@@ -68,7 +72,7 @@ Operation* PostedReceives::unindex(Operation* receive) {
 }
 
 void PostedReceives::remove(Operation& receive) {
-  if (receive.stage == Operation::Stage::indexed) {
+  if (receive.stage != Operation::Stage::queued) {
     unindex(&receive);
   } else {
     OperationQueue::remove(receive);
@@ -78,6 +82,10 @@ void PostedReceives::remove(Operation& receive) {
 Operation* PostedReceives::take_naming(transport::Slot source) {
   while (Operation* receive = recent_.pop_front()) {
     add_passed(*receive);
+  }
+  while (Operation* receive = unsorted_.pop_front()) {
+    receive->stage = Operation::Stage::indexed_by_source;
+    by_source_.push_back({0, slot_of(receive->peer)}, *receive);
   }
   return unindex(by_source_.front({0, source}));
 }

@@ -69,7 +69,8 @@ class PostedReceives {
   OperationQueue masked_;
   std::uint64_t next_serial_ = 0;
   KeyedQueues<Operation, void> exact_;
-  /// Every indexed receive, by its source alone.
+  /// Every indexed receive is in one of these. Only a connection's end needs them by source.
+  PeerOperations unsorted_;
   KeyedQueues<Operation, ByPeer> by_source_;
   /// How many receives `exact_` has for each group of tags.
   std::array<std::uint32_t, 1U << kFilterBits> filter_{};

@@ -31,8 +31,9 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
   enum class Stage : std::uint8_t {
     /// Nothing has been sent, or no message matched.
     queued,
-    /// Queued, in PostedReceives' index.
+    /// Queued, in PostedReceives' index of patterns; and then in that of sources too.
     indexed,
+    indexed_by_source,
     /// Some of its parts or stream bytes are in the window.
     begun,
     announced,
@@ -64,7 +65,7 @@ struct OperationCore : mem::Hook<>, mem::Hook<ByPeer> {
 
   [[nodiscard]] bool is_outbound() const { return messaging::is_outbound(kind); }
   [[nodiscard]] bool is_unmatched() const {
-    return kind == OperationKind::receive && stage <= Stage::indexed;
+    return kind == OperationKind::receive && stage <= Stage::indexed_by_source;
   }
   [[nodiscard]] bool is_remote_access() const { return kind >= OperationKind::put; }
 

@@ -34,6 +34,8 @@ class PackedSendsQueue {
   [[nodiscard]] PackedSends& front() const { return *newest_->next; }
   [[nodiscard]] PackedSends& back() const { return *newest_; }
 
+  void prefetch() const { __builtin_prefetch(newest_); }
+
   void push_back(PackedSends& sends) {
     sends.next = empty() ? &sends : std::exchange(newest_->next, &sends);
     newest_ = &sends;

@@ -17,6 +17,13 @@ constexpr unsigned kCloseTries = 20;
 
 }  // namespace
 
+// As is every ack to an end that only receives.
+inline bool Connection::is_old_news(const wire::Header& header) const {
+  return sent_.frames() == 0 && header.ack == sent_.unacked().first &&
+         wire::before(header.echo, counter_) && (header.flags & wire::kMarked) == 0 &&
+         control_ == nullptr && prober_.unanswered() == 0 && !mtu_.is_active();
+}
+
 [[gnu::flatten, gnu::hot]] void Connection::handle_frame(const wire::Frame& frame,
                                                          const Address& from) {
   const wire::Header& header = frame.header;
@@ -25,7 +32,9 @@ constexpr unsigned kCloseTries = 20;
   // With nobody waiting for it, a piggybacked ack can be read after the application has replied.
   if (header.type == wire::FrameType::data && !tail_requested_ack_ && !wants_fill_ &&
       (header.flags & wire::kAckPartial) == 0 && paths_ == nullptr) {
-    host_.scheduler.postpone_ack(*this, header);
+    if (!is_old_news(header)) {
+      host_.scheduler.postpone_ack(*this, header);
+    }
   } else if (!handle_ack(header, header.type == wire::FrameType::ack ? frame.body : mem::Bytes{},
                          now())) [[unlikely]] {
     return;
@@ -72,6 +81,8 @@ constexpr unsigned kCloseTries = 20;
                                                                       mem::Bytes ranges,
                                                                       Time arrived) {
   const std::uint32_t frames_before = sent_.frames();
+  // No window or pace would hold such traffic back, so its delay need not be followed.
+  const bool is_sparse = frames_before == 1 && sent_.oldest_size() <= Pacer::kShortFrame;
   SendWindow::AckEffect effect{.valid = wire::before(header.echo, counter_)};
   if (effect.valid && paths_ != nullptr) [[unlikely]] {
     effect = acknowledge_on_paths(header, ranges);
@@ -91,7 +102,7 @@ constexpr unsigned kCloseTries = 20;
       header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
   const bool may_grow = sent_.flight() < sent_.ceiling() && 2 * frames_before >= sent_.flight();
   if (control_ != nullptr || may_grow || sent_.has_overtaken() ||
-      (header.flags & wire::kMarked) != 0 || (sampled && round_trip_.queueing() > queue_target()))
+      (header.flags & wire::kMarked) != 0 || (sampled && !is_sparse && round_trip_.queueing() > queue_target()))
       [[unlikely]] {
     follow_congestion(header, sampled, frames_before);
   }

@@ -105,6 +105,14 @@ class Connection final : public mem::Hook<>, public Timer {
   void transmit();
   void stop_deferring();
 
+  /// Fetches what it points to that an ack needs.
+  void prefetch_for_ack() const {
+    sent_.prefetch_oldest();
+    if (control_ != nullptr) {
+      mem::prefetch(*control_);
+    }
+  }
+
   /// Add records here, then call schedule().
   SendWindow& window() { return sent_; }
   [[nodiscard]] const SendWindow& window() const { return sent_; }
@@ -212,6 +220,7 @@ class Connection final : public mem::Hook<>, public Timer {
   [[nodiscard]] Time last_busy() const { return sent_.frames() == 0 ? last_heard() : now(); }
   [[nodiscard]] Time keys_idle_at() const;
   void reject();
+  [[nodiscard]] bool is_old_news(const wire::Header& header) const;
   bool sample_round_trip(const wire::Header& header, Time sent_at, Time arrived);
   void handle_data(const wire::Frame& frame);
   void handle_control(const wire::Frame& frame);

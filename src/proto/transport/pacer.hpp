@@ -13,6 +13,7 @@ namespace tern::transport {
 class Pacer {
  public:
   using Interval = std::chrono::duration<float, std::nano>;
+  static constexpr std::uint32_t kShortFrame = 256;
 
   /// `burst` is how far ahead of their times frames may leave, so that they go in batches.
   void set(Interval frame_interval, std::uint32_t full_frame, Duration burst) {
@@ -44,8 +45,6 @@ class Pacer {
   [[nodiscard]] Time next() const { return next_; }
 
  private:
-  static constexpr std::uint32_t kShortFrame = 256;
-
   Time next_{};
   Duration burst_{};
   Time excused_at_{};

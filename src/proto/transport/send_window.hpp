@@ -199,9 +199,13 @@ class SendWindow {
     return !unacked().contains(sequence);
   }
 
+  void prefetch_oldest() const { __builtin_prefetch(oldest_); }
+
   [[nodiscard]] bool has_unsent() const { return unsent_ != nullptr; }
   [[nodiscard]] std::uint32_t unsent_frames() const { return next_sequence_ - sent_end(); }
   [[nodiscard]] bool has_in_flight() const { return oldest_ != unsent_; }
+  /// There must be a frame.
+  [[nodiscard]] std::uint32_t oldest_size() const { return oldest_->size(); }
   [[nodiscard]] Time oldest_sent_at() const { return has_in_flight() ? oldest_->sent_at : kNever; }
   [[nodiscard]] bool has_overtaken() const { return overtaken_ != 0; }
   /// Whether a lost frame or a sealed one waits to be sent.

@@ -65,7 +65,7 @@ void Transport::follow(const Settings& settings) {
 }
 
 Connection* Transport::find_by_slot(std::uint64_t id_or_label) const {
-  const std::size_t slot = id_or_label & ((1U << PeerTable::kSlotBits) - 1);
+  const Slot slot = slot_in(id_or_label);
   return slot < connections_.size() && connections_[slot].state() != Connection::State::idle
              ? &connections_[slot]
              : nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include <tern/address.hpp>
@@ -40,9 +41,19 @@ class Transport {
   /// A sentence that names the peer and the cause.
   [[nodiscard]] std::string explain(Status status, Peer peer) const;
 
+  /// The slot that a frame names, if that exists. Nothing else is checked.
+  [[nodiscard]] std::optional<Slot> peek_slot(mem::Bytes frame) const {
+    if (frame.size() < sizeof(wire::Header)) {
+      return std::nullopt;
+    }
+    const Slot slot = slot_in(mem::load<std::uint64_t>(&frame[offsetof(wire::Header, connection)]));
+    return slot < connections_.size() ? std::optional(slot) : std::nullopt;
+  }
   void prefetch(Slot slot) const {
     peers_.prefetch(slot);
     mem::prefetch(connections_[slot]);
+  }
+  void prefetch_shared() const {
     mem::prefetch(host_);
     host_.send_frames.prefetch_next();
   }
@@ -57,6 +68,9 @@ class Transport {
   }
 
  private:
+  static Slot slot_in(std::uint64_t id_or_label) {
+    return id_or_label & ((1U << PeerTable::kSlotBits) - 1);
+  }
   [[nodiscard]] Connection* find_by_slot(std::uint64_t id_or_label) const;
   [[nodiscard]] Connection* find_by_id(std::uint64_t id) const;
   [[nodiscard]] Connection* find_by_label(std::uint64_t label) const;

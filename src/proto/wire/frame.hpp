@@ -167,7 +167,9 @@ enum class CloseReason : std::uint8_t { normal = 0, protocol_error = 1 };
     mem::copy(out + start, second);
     mem::store(out + covered, crc);
   } else {
-    mem::copy(out + start, second);
+    if (!second.empty()) {
+      mem::copy(out + start, second);
+    }
     mem::store(out + covered, crc32c({out, covered}));
   }
 }
