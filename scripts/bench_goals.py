@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from bench_grid import CROWD, MIB, WORKERS
 from bench_runs import Run
-
-MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -94,8 +93,9 @@ GOALS = [
                at_most(20)),
     Comparison("That stream", "Gb/s", Quantity(BESIDE, "stream_gbit_per_s"), "alone", Quantity(BW),
                at_least(0.7)),
-    to_bare("32 B from 1,000 peers, one in flight each",
-            replace(RATE, options="--peers 1000 --window 1", seconds=0.3), at_least(0.35)),
+    *(to_bare(f"32 B {case}, one in flight each", replace(RATE, options=options, seconds=0.3),
+              at_least(0.35))
+      for case, options in (("to 1,000 peers", CROWD), ("from 1,000 workers", WORKERS))),
     *(to_bare(f"{link}, 1 MiB", replace(BW, link=link), at_least(0.85))
       for link in ("vhost", "vhost, MTU 9000")),
     to_bare("af_xdp, 32 B half round trip", replace(LAT, link="af_xdp"), at_most(1.1)),

@@ -16,7 +16,8 @@ SIZES = tuple(sorted({0, 1, 8, 32, 61, 96, 128, 160, 256, 320, 383, 1001, 2047, 
                       16 * MIB, 64 * MIB, *THRESHOLDS, *(size + 1 for size in THRESHOLDS)}))
 BRIEF = 0.06
 COLD = "--cold"
-CROWD = "--peers 1000 --window 1"
+WORKERS = "--peers 1000 --window 1"
+CROWD = WORKERS + " {nat}"
 
 CURVES = {f"{name}{', cold' if options else ''}": Run(test, SIZES, options=options, seconds=BRIEF)
           for name, test in (("one way", "rate"), ("round trip", "lat")) for options in ("", COLD)}
@@ -38,9 +39,9 @@ class Setting:
         return ", ".join(filter(None, traits))
 
     def is_possible(self) -> bool:
-        """One process cannot be in two namespaces, and tern-perf-fabric has one peer."""
+        """One process cannot be in two namespaces, and tern-perf-fabric has one endpoint."""
         if self.through == "libfabric":
-            return not self.dedicated and CROWD not in self.options
+            return not self.dedicated and (CROWD not in self.options or self.link != "kernel UDP")
         return not self.dedicated or self.link not in IN_KERNEL
 
     def runs(self, api: str) -> list[Run]:
@@ -57,6 +58,7 @@ class Setting:
 
 ONE_CHANGE = [Setting(), Setting(through="C"), Setting(through="libfabric"),
               Setting(dedicated=True), Setting(options=COLD), Setting(options=CROWD),
+              Setting(through="libfabric", options=CROWD),
               *map(Setting, IN_MEMORY[1:] + IN_KERNEL)]
 EVERY_SETTING = [setting for setting in (
     Setting(*traits) for traits in product(IN_MEMORY + IN_KERNEL, ["C++", "C", "libfabric"],

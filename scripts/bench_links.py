@@ -5,15 +5,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import product
 
-from bench_network import joined_hosts
+from bench_network import add_tap, joined_hosts
 
 CPUS = sorted(os.sched_getaffinity(0))
 IN_MEMORY = ["memif", "vhost", "vhost, MTU 9000"]
 # These are veth pairs between two network namespaces, and so need root.
-IN_KERNEL = ["af_xdp", "af_packet", "kernel UDP"]
+IN_KERNEL = ["af_xdp", "af_packet", "tap", "kernel UDP"]
 SERVER, CLIENT = 0, 1
 TERN_PAIR, BARE_PAIR = 0, 1
+WIRES = ["wire0", "wire1"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Link:
         if self.name == "memif":
             return f"net_memif{number},role={['server', 'client'][side]},socket={socket}"
         if self.name in IN_KERNEL:
-            return f"net_{self.name}{number},iface=wire{pair}"
+            return f"net_{self.name}{number},iface={'tap' * (self.name == 'tap')}{WIRES[pair]}"
         return [f"net_vhost{number},iface={socket}", f"net_virtio_user{number},path={socket}"][side]
 
     def eal(self, lcores: str, devices: list[str]) -> list[str]:
@@ -47,16 +49,18 @@ class Link:
                 f"--lcores={lcores}",
                 *(f"--vdev={each}" for each in devices if self.name != "kernel UDP")]
 
+    def port(self, side: int, pair: int = TERN_PAIR) -> str:
+        return self.device(side, pair).split(",")[0]
+
     def tern(self, side: int) -> str:
         """As --link takes it."""
         if self.name == "kernel UDP":
             return f"udp:{self.ip(side)}"
-        port = self.device(side, TERN_PAIR).split(",")[0]
-        return f"ethdev:{port},ip={self.ip(side)}/24,mtu={self.mtu}"
+        return f"ethdev:{self.port(side)},ip={self.ip(side)}/24,mtu={self.mtu}"
 
     def bare(self, side: int) -> list[str]:
         name = (f"udp:{self.ip(SERVER, BARE_PAIR)}:8377" if self.name == "kernel UDP"
-                else self.device(side, BARE_PAIR).split(",")[0])
+                else self.port(side, BARE_PAIR))
         return ["--bare", name, "--bare-mtu", str(self.mtu)]
 
     def on(self, side: int) -> list[str]:
@@ -68,6 +72,8 @@ class Link:
 @contextmanager
 def open_link(name: str, in_namespaces: bool = False) -> Iterator[Link]:
     with ExitStack() as made:
-        hosts = (made.enter_context(joined_hosts(["wire0", "wire1"]))
+        hosts = (made.enter_context(joined_hosts(WIRES))
                  if in_namespaces or name in IN_KERNEL else [])
+        for host, wire in product(hosts, WIRES if name == "tap" else []):
+            add_tap(host, f"tap{wire}", wire)
         yield Link(name, made.enter_context(tempfile.TemporaryDirectory()), hosts)

@@ -40,6 +40,15 @@ def joined_hosts(devices: list[str]) -> Iterator[list[str]]:
         yield hosts
 
 
+def add_tap(host: str, tap: str, wire: str) -> None:
+    """A bridge would keep the frames for the tap's own address, which DPDK's port shares."""
+    run(f"ip -n {host} tuntap add {tap} mode tap multi_queue")
+    for source, target in ((tap, wire), (wire, tap)):
+        run(f"tc -n {host} qdisc add dev {source} ingress")
+        run(f"tc -n {host} filter add dev {source} ingress u32 match u32 0 0 "
+            f"action mirred egress redirect dev {target}")
+
+
 @contextmanager
 def shaped_hosts(count: int, shapers: list[str]) -> Iterator[list[str]]:
     """Hosts with a rail for each tbf in `shapers`, which limits what reaches the first host.

@@ -43,9 +43,11 @@ class Run:
     shared: str = ""
     seconds: float = 0.1
 
-    def arguments(self) -> list[str]:
+    def arguments(self, link: Link) -> list[str]:
+        # A kernel's socket has no NAT, so there each peer is a worker.
+        nat = "" if link.name == "kernel UDP" else f"--nat {link.port(CLIENT)}"
         return [self.test, "--api", self.api, "--size", ",".join(map(str, self.sizes)),
-                "--seconds", str(self.seconds), *self.options.split()]
+                "--seconds", str(self.seconds), *self.options.format(nat=nat).split()]
 
 
 # By size and by the CPUs' state: "figure", "bare", and the other numbers of tern-perf's JSON.
@@ -99,7 +101,8 @@ def run_inline(run: Run) -> Figures:
         with serving(command(SERVER, "serve", "--once"), stderr=subprocess.PIPE) as server:
             assert server.stderr
             next((line for line in server.stderr if "listening" in line), None)
-            lines = lines_of(command(CLIENT, *run.arguments(), "--peer", link.ip(SERVER), "--json"))
+            lines = lines_of(command(CLIENT, *run.arguments(link), "--json",
+                                     "--peer", link.ip(SERVER)))
     figures: Figures = {}
     for result in map(json.loads, lines[-len(run.sizes):]):
         rounds = defaultdict(list)
@@ -121,9 +124,9 @@ def run_dedicated(run: Run) -> list[float]:
         devices = [link.device(side, TERN_PAIR) for side in (SERVER, CLIENT) if not run.on_rings]
         ends = ["ring"] if run.on_rings else [link.tern(SERVER), "--link", link.tern(CLIENT)]
         lines = lines_of([str(BUILD / PROGRAMS[run.through]),
-                          *link.eal(f"0@{CPUS[0]},1@{CPUS[1]}", devices), "--", *run.arguments(),
-                          *shared_options(run, link), "--mode", "dedicated", "--json",
-                          "--serve-link", *ends])
+                          *link.eal(f"0@{CPUS[0]},1@{CPUS[1]}", devices), "--",
+                          *run.arguments(link), *shared_options(run, link), "--mode", "dedicated",
+                          "--json", "--serve-link", *ends])
     field = {"lat": "half_rtt_p50_us", "rate": "mmsg_per_s", "bw": "gbit_per_s"}[run.test]
     return [json.loads(line)[field] for line in lines[-len(run.sizes):]]
 
@@ -134,7 +137,7 @@ def run_fabric(run: Run) -> list[float]:
         return [*link.on(side), "env", f"FI_PROVIDER_PATH={BUILD}/src/fabric", "FI_UDP_IFACE=wire0",
                 "FI_NET_IFACE=wire0", f"FI_TERN_LINK={link.tern(side)}",
                 f"FI_TERN_EAL_ARGS={' '.join(eal)}", str(BUILD / PROGRAMS["libfabric"]),
-                "--provider", PROVIDERS[run.through], *arguments, *run.arguments()]
+                "--provider", PROVIDERS[run.through], *arguments, *run.arguments(link)]
 
     ends = socket.socketpair()
     with (open_link(run.link) as link, ends[SERVER], ends[CLIENT],

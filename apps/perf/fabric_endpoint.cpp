@@ -1,6 +1,7 @@
 #include "perf/fabric_endpoint.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <sys/socket.h>
@@ -13,7 +14,7 @@ namespace tern::perf {
 namespace {
 
 struct Introduction {
-  std::array<char, 128> name;
+  sockaddr_in name;
   std::uint64_t key;
   std::uint64_t address;
 };
@@ -24,6 +25,10 @@ Introduction exchange(int control, Introduction own) {
     throw std::runtime_error("stdin must be a socket to the other end");
   }
   return own;
+}
+
+Address address_in(const Introduction& introduction) {
+  return Address::from_ipv4(introduction.name.sin_addr.s_addr, ntohs(introduction.name.sin_port));
 }
 
 fi_info* find(const std::string& provider, Api api) {
@@ -67,7 +72,6 @@ FabricEndpoint::FabricEndpoint(const std::string& provider, Api api, std::span<s
   queue_limit = std::min(info_->tx_attr->size, info_->rx_attr->size);
   fid_fabric* fabric = nullptr;
   fid_domain* domain = nullptr;
-  fid_av* vector = nullptr;
   fid_mr* memory = nullptr;
   fi_av_attr of_vector{};
   fi_cq_attr of_queue{};
@@ -75,7 +79,7 @@ FabricEndpoint::FabricEndpoint(const std::string& provider, Api api, std::span<s
   of_queue.size = 2 * kLargestWindow;
   own(fi_fabric(info_->fabric_attr, &fabric, nullptr), "fabric", fabric);
   own(fi_domain(fabric, info_.get(), &domain, nullptr), "domain", domain);
-  own(fi_av_open(domain, &of_vector, &vector, nullptr), "av_open", vector);
+  own(fi_av_open(domain, &of_vector, &vector_, nullptr), "av_open", vector_);
   own(fi_cq_open(domain, &of_queue, &queue_, nullptr), "cq_open", queue_);
   Introduction introduction{};
   if (api != Api::tag) {
@@ -88,15 +92,28 @@ FabricEndpoint::FabricEndpoint(const std::string& provider, Api api, std::span<s
     introduction.address = reinterpret_cast<std::uintptr_t>(region.data());
   }
   own(fi_endpoint(domain, info_.get(), &endpoint, nullptr), "endpoint", endpoint);
-  check_fabric(fi_ep_bind(endpoint, &vector->fid, 0), "ep_bind");
+  check_fabric(fi_ep_bind(endpoint, &vector_->fid, 0), "ep_bind");
   check_fabric(fi_ep_bind(endpoint, &queue_->fid, FI_TRANSMIT | FI_RECV), "ep_bind");
   check_fabric(fi_enable(endpoint), "enable");
-  std::size_t size = introduction.name.size();
-  check_fabric(fi_getname(&endpoint->fid, introduction.name.data(), &size), "getname");
+  std::size_t size = sizeof introduction.name;
+  check_fabric(fi_getname(&endpoint->fid, &introduction.name, &size), "getname");
   const Introduction theirs = exchange(control, introduction);
-  check_fabric(fi_av_insert(vector, theirs.name.data(), 1, &other, 0, nullptr) - 1, "av_insert");
+  own_ = address_in(introduction);
+  add_other(other_ = address_in(theirs));
   key = theirs.key;
   address = theirs.address;
+}
+
+void FabricEndpoint::add_other(const Address& other) {
+  const sockaddr_in name{AF_INET, htons(other.port), {other.ipv4()}, {}};
+  check_fabric(fi_av_insert(vector_, &name, 1, &others.emplace_back(), 0, nullptr) - 1, "av_insert");
+}
+
+void FabricEndpoint::add_aliases(const std::string& nat_device, std::size_t count) {
+  nat_.emplace(nat_device, own_, other_, count);
+  while (others.size() < count) {
+    add_other(alias_of(other_, others.size()));
+  }
 }
 
 std::span<const fi_cq_entry> FabricEndpoint::poll() {

@@ -8,10 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "perf/nat.hpp"
 #include "perf/plan.hpp"
 
 namespace tern::perf {
@@ -26,11 +28,14 @@ class FabricEndpoint {
   /// `region`.
   FabricEndpoint(const std::string& provider, Api api, std::span<std::byte> region, int control);
 
+  /// For Tern's provider: adds the other's aliases to `others`, up to `count` in all.
+  void add_aliases(const std::string& nat_device, std::size_t count);
+
   /// Returns the contexts of a burst of completions.
   std::span<const fi_cq_entry> poll();
 
   fid_ep* endpoint = nullptr;
-  fi_addr_t other = FI_ADDR_UNSPEC;
+  std::vector<fi_addr_t> others;
   /// Of the other's region.
   std::uint64_t key = 0;
   std::uint64_t address = 0;
@@ -38,6 +43,7 @@ class FabricEndpoint {
   std::size_t queue_limit = 0;
 
  private:
+  void add_other(const Address& other);
   template <class Object>
   void own(int result, const char* call, Object* const& object);
 
@@ -49,7 +55,12 @@ class FabricEndpoint {
   };
 
   std::unique_ptr<fi_info, void (*)(fi_info*)> info_{nullptr, fi_freeinfo};
+  /// The endpoint's last frames need it.
+  std::optional<Nat> nat_;
   Objects objects_;
+  fid_av* vector_ = nullptr;
+  Address own_;
+  Address other_;
   fid_cq* queue_ = nullptr;
   std::array<fi_cq_entry, 256> entries_{};
 };

@@ -32,6 +32,10 @@ class End {
         window_(std::min(plan.window, fabric_.queue_limit - kControlReceives)),
         per_receipt_((window_ + 1) / 2) {}
 
+  void add_aliases(const std::string& nat_device) {
+    fabric_.add_aliases(nat_device, plan_.connections());
+  }
+
   void serve() {
     receive({}, Event::stop);
     const std::uint64_t posted_ahead = plan_.api == Api::tag ? window_ : 0;
@@ -108,13 +112,14 @@ class End {
                       static_cast<Tag>(event), 0, context_of(event));
     });
   }
-  void send(std::span<const std::byte> bytes, Event event) {
+  void send(std::span<const std::byte> bytes, Event event, std::size_t peer = 0) {
     const auto tag = static_cast<Tag>(event);
+    const fi_addr_t to = fabric_.others[peer];
     insist([&] {
       return bytes.size() <= fabric_.inject_limit &&
                      (plan_.test == Test::lat || event != Event::data)
-                 ? fi_tinject(fabric_.endpoint, bytes.data(), bytes.size(), fabric_.other, tag)
-                 : fi_tsend(fabric_.endpoint, bytes.data(), bytes.size(), nullptr, fabric_.other,
+                 ? fi_tinject(fabric_.endpoint, bytes.data(), bytes.size(), to, tag)
+                 : fi_tsend(fabric_.endpoint, bytes.data(), bytes.size(), nullptr, to,
                             tag, context_of(Event::sent));
     });
   }
@@ -122,22 +127,24 @@ class End {
   void start(std::size_t place) {
     ++started_;
     const std::span<std::byte> bytes = outgoing_[place];
+    const std::size_t peer = plan_.aliases == 0 ? 0 : place % plan_.connections();
     if (plan_.api == Api::tag) {
-      send(bytes, Event::data);
+      send(bytes, Event::data, peer);
       return;
     }
+    const fi_addr_t to = fabric_.others[peer];
     const std::uint64_t at = fabric_.address + incoming_.offset_of(place);
     void* const context = context_of(Event::sent);
     insist([&] {
       if (plan_.api == Api::atomic) {
         return fi_fetch_atomic(fabric_.endpoint, &kOne, 1, nullptr, bytes.data(), nullptr,
-                               fabric_.other, fabric_.address, fabric_.key,
+                               to, fabric_.address, fabric_.key,
                                plan_.size == 4 ? FI_UINT32 : FI_UINT64, FI_SUM, context);
       }
       return plan_.api == Api::put ? fi_write(fabric_.endpoint, bytes.data(), bytes.size(), nullptr,
-                                              fabric_.other, at, fabric_.key, context)
+                                              to, at, fabric_.key, context)
                                    : fi_read(fabric_.endpoint, bytes.data(), bytes.size(), nullptr,
-                                             fabric_.other, at, fabric_.key, context);
+                                             to, at, fabric_.key, context);
     });
   }
 
@@ -202,16 +209,19 @@ int main(int argc, char** argv) try {
   for (const Trial& trial : options.plan(lat.parsed() ? Test::lat : Test::rate, {})) {
     const Plan& plan = trial.plan;
     if ((plan.api != Api::tag && !plan.is_remote_access()) ||
-        plan.verify + plan.beside_stream != 0 || trial.peers != 1 || !trial.nat.empty() || trial.load != 0 ||
+        plan.verify + plan.beside_stream != 0 || trial.peers != 1 || trial.load != 0 ||
         trial.zero_copy) {
       tern::apps::usage_error(
-          "only --size, --window, --seconds, --cold and --api "
+          "only --size, --window, --seconds, --cold, --peers with --nat, and --api "
           "tag|put|get|atomic apply");
     }
     end = std::make_unique<End>(provider, plan);
     if (serves) {
       end->serve();
       continue;
+    }
+    if (!trial.nat.empty()) {
+      end->add_aliases(trial.nat);
     }
     end->run_for(trial.duration / 3);
     fmt::print("{}\n", headline(plan.test, plan.size, end->run_for(trial.duration)));

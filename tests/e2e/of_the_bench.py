@@ -5,7 +5,22 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import APPS, End
+from conftest import APPS, CPUS, EAL, End
+
+
+def run_through_libfabric(start, ends, *options):
+    def command(end, *role):
+        eal = [*EAL, f"--lcores=0@({CPUS})", *(f"--vdev={vdev}" for vdev in end.vdevs)]
+        return ["env", f"FI_PROVIDER_PATH={APPS.parent}/src/fabric", f"FI_TERN_LINK={end.link}",
+                f"FI_TERN_EAL_ARGS={' '.join(eal)}", APPS / "tern-perf-fabric", "--provider",
+                "tern", *role, *options, "--size", "4,8", "--seconds", "0.02"]
+
+    one, other = socket.socketpair()
+    with one, other:
+        server = start(command(ends[0], "--serve"), stdin=one)
+        figures = start(command(ends[1]), stdin=other).finish().split()
+    server.finish()
+    assert [float(figure) > 0 for figure in figures] == [True, True]
 
 
 @pytest.mark.parametrize("api", ["tag", "am", "rpc", "stream", "put", "get", "atomic"])
@@ -20,15 +35,11 @@ def test_each_service_runs_through_c(start, api):
 @pytest.mark.parametrize("test, api", [("lat", "tag"), ("rate", "tag"), ("rate", "put"),
                                        ("lat", "get"), ("rate", "atomic")])
 def test_each_service_runs_through_libfabric(start, test, api):
-    command = ["env", f"FI_PROVIDER_PATH={APPS.parent}/src/fabric", "FI_TERN_LINK=udp:127.0.0.1",
-               APPS / "tern-perf-fabric", "--provider", "tern"]
-    options = [test, "--api", api, "--size", "4,8", "--seconds", "0.02"]
-    one, other = socket.socketpair()
-    with one, other:
-        server = start([*command, "--serve", *options], stdin=one)
-        figures = start([*command, *options], stdin=other).finish().split()
-    server.finish()
-    assert [float(figure) > 0 for figure in figures] == [True, True]
+    run_through_libfabric(start, (End(), End()), test, "--api", api)
+
+
+def test_many_peers_through_libfabric(start, memif):
+    run_through_libfabric(start, memif, "rate", "--peers", "50", "--window", "1", "--nat", "0")
 
 
 def test_a_count_that_has_grown_fails(scratch):

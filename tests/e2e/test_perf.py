@@ -52,6 +52,23 @@ def test_many_peers(start, request, link, mode):
     assert result["sent"] >= 20
 
 
+@pytest.mark.parametrize("api, mode", [
+    *((api, "inline") for api in ("tag", "am", "rpc", "stream", "put")), ("tag", "dedicated")])
+def test_one_worker_has_many_peers_through_a_nat(start, memif, api, mode):
+    # The server has room for one size's peers and no more, so it must let each lot go.
+    both = ["--mode", mode, "--faults", "loss=0.01", "--set", "max_peers=201"]
+    server = start(memif[0].command("tern-perf", "serve", "--once", *both))
+    client = start(memif[1].command("tern-perf", "rate", "--peer", server.address(), "--api", api,
+                                    "--peers", "200", "--nat", "0", "--window", "1", "--json",
+                                    "--size", "32,3000", "--seconds", "0.05", *both))
+    results = [json.loads(line) for line in client.finish().splitlines()[-2:]]
+    server.finish()
+    for result in results:
+        assert (result["peers"], result["window"]) == (200, 1)
+        assert result["counters"]["connections_opened"] == 200
+        assert result["sent"] == result["delivered"] >= 200
+
+
 def test_four_pollers_share_two_cores(start):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     end = End(prefix=["taskset", "-c", cpus])
@@ -138,6 +155,7 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
     ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),
     ("bw --peer 127.0.0.1 --cold --verify", 2, "excludes"),
+    ("rate --peer 127.0.0.1 --peers 2 --nat 0", 2, "--nat: the EAL has no port"),
     ("serve --key-file=", 2, "--key-file"),
     ("serve --mode fast", 2, "--mode"),
     ("serve --port 70000", 2, "--port"),
