@@ -56,8 +56,12 @@ inline void Handlers::give_notice(const PeerState& peer, const wire::Message& me
   waiting_.splice_back(intake_.notifications());
   while (!waiting_.empty() && has_room()) {
     StoredRecord& stored = *waiting_.pop_front();
-    const wire::Record record = stash_.read(stored);
+    const wire::Record record = stash_.read_envelope(stored);
     const wire::Message message(record);
+    if (message.is_whole()) {
+      // It fills in the same bytes.
+      stash_.read(stored);
+    }
     const bool data_is_elsewhere = !message.is_whole() && message.type() != wire::RecordType::put;
     give_notice(stash_.peer_of(stored), message,
                 data_is_elsewhere ? claims_.add(stored) : kNoClaim);

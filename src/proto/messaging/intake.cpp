@@ -20,6 +20,10 @@ bool append(Operation& receive, mem::Bytes piece) {
                           piece.first(std::min<std::uint64_t>(piece.size(), room - offset)));
 }
 
+Status status_of_whole(const Operation& operation) {
+  return operation.length <= operation.in.size() ? Status::ok : Status::truncated;
+}
+
 bool has_reply(const Operation& operation) {
   return operation.kind == OperationKind::call || operation.kind == OperationKind::get ||
          operation.kind == OperationKind::atomic;
@@ -70,6 +74,8 @@ StoredRecord& Intake::keep(PeerState& peer, const wire::Message& message) {
 [[gnu::noinline]] void Intake::deliver_stored(StoredRecord& first, Operation& receive) {
   PeerState& peer = stash_.peer_of(first);
   const bool connected = first.incarnation == peer.incarnation;
+  // As for one that a handler gets whole, the result can ride with the next.
+  const bool urgent = first.header().type != RecordType::active;
   Status status = Status::ok;
   for (StoredRecord* next = &first; next != nullptr;) {
     StoredRecord& stored = *std::exchange(next, next->next_part);
@@ -92,7 +98,7 @@ StoredRecord& Intake::keep(PeerState& peer, const wire::Message& message) {
   if (status != Status::ok) {
     end(peer, receive, status);
   } else if (receive.received == receive.length) {
-    finish(peer, receive);
+    end(peer, receive, status_of_whole(receive), urgent);
   } else if (connected) {
     await_rest(peer, receive);
   } else {
@@ -104,7 +110,7 @@ StoredRecord& Intake::keep(PeerState& peer, const wire::Message& message) {
 void Intake::refuse_stored(StoredRecord& first, Status status) {
   PeerState& peer = stash_.peer_of(first);
   if (first.incarnation == peer.incarnation) {
-    const wire::Record record = stash_.read(first);
+    const wire::Record record = stash_.read_envelope(first);
     refuse(peer, wire::Message(record), status);
   }
   for (const StoredRecord* part = &first; part != nullptr; part = part->next_part) {
@@ -224,7 +230,7 @@ bool Intake::handle_result(PeerState& peer, const wire::Record& record) {
 }
 
 void Intake::finish(PeerState& peer, Operation& operation) {
-  const Status status = operation.length <= operation.in.size() ? Status::ok : Status::truncated;
+  const Status status = status_of_whole(operation);
   if (!operation.is_outbound()) {
     end(peer, operation, status);
   } else if (operation.stage == Stage::sending_fragments) [[unlikely]] {
@@ -254,7 +260,7 @@ bool Intake::reject(PeerState& peer, Operation& operation) {
   }
 }
 
-[[gnu::noinline]] void Intake::end(PeerState& peer, Operation& receive, Status status) {
+[[gnu::noinline]] void Intake::end(PeerState& peer, Operation& receive, Status status, bool urgent) {
   const bool arrived = status == Status::ok || status == Status::truncated;
   if (peer.in.receive == &receive) {
     peer.in.receive = nullptr;
@@ -265,7 +271,7 @@ bool Intake::reject(PeerState& peer, Operation& operation) {
   }
   OperationQueue::remove_if_linked(receive);
   if (!arrived || (receive.flags & wire::kWantsResult) != 0) {
-    sender_.answer(peer, receive.remote_ticket, status);
+    sender_.answer(peer, receive.remote_ticket, status, urgent);
   }
   if (receive.stored != nullptr && arrived) {
     notifications_.push_back(*receive.stored);

@@ -44,8 +44,9 @@ class Intake {
   [[nodiscard]] bool handle_fragment(PeerState& peer, const wire::Record& record);
   [[nodiscard]] bool handle_result(PeerState& peer, const wire::Record& record);
 
-  /// Ends a receive that has a message. The rest of its bytes are dropped.
-  void end(PeerState& peer, Operation& receive, Status status);
+  /// Ends a receive that has a message. The rest of its bytes are dropped. `urgent` is as for
+  /// Sender::answer().
+  void end(PeerState& peer, Operation& receive, Status status, bool urgent = true);
   void handle_ended(PeerState& peer, Status cause);
 
   /// First records of puts that are complete, and whose handlers are to be told.

@@ -25,9 +25,10 @@ StoredRecord& RecordStore::store(const wire::Record& record) {
 }
 
 // Whole cells are copied, since that is faster than a copy of varying length.
-wire::Record RecordStore::read(const StoredRecord& stored) {
+wire::Record RecordStore::read(const StoredRecord& stored, std::size_t needed) {
   std::byte* out = std::ranges::copy(stored.bytes, taken_.data()).out;
-  for (const StoredRecord::Cell* cell = stored.overflow; cell != nullptr; cell = cell->next) {
+  for (const StoredRecord::Cell* cell = stored.overflow;
+       cell != nullptr && out < taken_.data() + needed; cell = cell->next) {
     out = std::ranges::copy(cell->bytes, out).out;
   }
   return {stored.header(), taken_.data()};

@@ -49,8 +49,9 @@ class RecordStore {
   /// The sender's credit guarantees the room.
   StoredRecord& store(const wire::Record& record);
 
-  /// The record in one piece, valid until the next call even if it is freed.
-  wire::Record read(const StoredRecord& stored);
+  /// The record in one piece, valid until the next call even if it is freed. Only its first
+  /// `needed` bytes are sure to be there.
+  wire::Record read(const StoredRecord& stored, std::size_t needed = wire::kLargestFrame);
   void free(StoredRecord& stored);
 
   [[nodiscard]] std::size_t cells_in_use() const { return cells_.in_use(); }

@@ -34,6 +34,13 @@ std::size_t next_size(const PeerState& peer, const Operation& operation, std::si
                                  end - operation.sent);
 }
 
+// A message that needs parts anyway starts in the frame that the last one left half empty.
+std::size_t first_part_size(const PeerState& peer, std::size_t before, std::size_t fitting) {
+  const transport::SendWindow& window = peer.connection.window();
+  const std::size_t room = window.room_to_borrow();
+  return 2 * room > window.body_limit() ? room - before : fitting;
+}
+
 // Adds a record that costs credit; `fixed.header` is filled in here.
 template <class Fixed>
 [[gnu::always_inline]] inline Blocked add_paid(PeerState& peer, RecordType type, std::uint8_t flags,
@@ -181,8 +188,8 @@ inline Blocked Sender::add_first_record(PeerState& peer, Operation& operation) {
     operation.stage = blocked == Blocked::no ? Stage::begun : Stage::queued;
     return blocked;
   }
-  const std::size_t fitting =
-      next_size(peer, operation, sizeof(wire::EnvelopeRecord) + operation.header_size, length);
+  const std::size_t before = sizeof(wire::EnvelopeRecord) + operation.header_size;
+  const std::size_t fitting = next_size(peer, operation, before, length);
   // Parts need an order, and what a handler gets in place must not depend on our limit.
   const bool for_handler =
       operation.kind == OperationKind::active_message || operation.kind == OperationKind::call;
@@ -197,8 +204,9 @@ inline Blocked Sender::add_first_record(PeerState& peer, Operation& operation) {
                                       length | operation.header_size << wire::kLengthBits};
   const auto flags =
       static_cast<std::uint8_t>(operation.flags | (announced ? wire::kAnnounced : 0));
+  const std::size_t size = fitting == length ? fitting : first_part_size(peer, before, fitting);
   const Blocked blocked = add_paid(peer, envelope_type(operation.kind), flags, envelope,
-                                   operation.header(), operation, announced ? 0 : fitting);
+                                   operation.header(), operation, announced ? 0 : size);
   if (blocked == Blocked::no) [[likely]] {
     operation.stage = announced ? Stage::announced : Stage::begun;
   }

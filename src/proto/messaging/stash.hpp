@@ -9,6 +9,7 @@
 #include "proto/messaging/peer_state.hpp"
 #include "proto/messaging/record_store.hpp"
 #include "proto/transport/peer_table.hpp"
+#include "proto/wire/message.hpp"
 
 namespace tern::messaging {
 
@@ -33,7 +34,11 @@ class Stash {
 
   /// Keeps a record that was just paid for, or just taken.
   StoredRecord& store(PeerState& peer, const wire::Record& record);
-  /// These two return a record that is valid until either is called again. The second frees it.
+  /// These three return a record that is valid until one is called again. The first leaves out a
+  /// message's data, and the last frees it.
+  wire::Record read_envelope(const StoredRecord& stored) {
+    return store_.read(stored, sizeof(wire::EnvelopeRecord) + wire::kLongestServiceHeader);
+  }
   wire::Record read(const StoredRecord& stored) { return store_.read(stored); }
   wire::Record take(StoredRecord& stored);
   /// Frees a record and the parts that follow it.

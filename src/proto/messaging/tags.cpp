@@ -70,7 +70,7 @@ void Tags::probe(Operation& probe, Status source) {
     operations_.finish(probe, source == Status::ok ? Status::no_match : source, Delivery::not_sent);
     return;
   }
-  const wire::Record record = stash_.read(*found);
+  const wire::Record record = stash_.read_envelope(*found);
   const wire::Message message(record);
   probe.peer = stash_.peer_of(*found).handle;
   probe.tag = message.subject();

@@ -131,18 +131,22 @@ class SendWindow {
     return start;
   }
 
-  /// A frame of its own for a record whose `payload` stays put until the frame is acknowledged.
+  /// What a record that borrows can have of the open frame: none of one beyond the window.
+  [[nodiscard]] std::size_t room_to_borrow() const { return count_ <= limits_.flight ? room_ : 0; }
+
+  /// Ends a frame with a record whose `payload` stays put until the frame is acknowledged.
   /// Returns the space for the record's fixed part, or null when the window is full.
   [[nodiscard]] std::byte* append_borrowing(std::size_t fixed_size, mem::Bytes payload,
                                             bool is_steady) {
-    if (!open_frame(limits_.flight)) {
+    if (fixed_size + payload.size() > room_to_borrow() && !open_frame(limits_.flight)) {
       return nullptr;
     }
-    newest_->own_size = static_cast<std::uint16_t>(fixed_size);
+    std::byte* start = newest_->own() + newest_->own_size;
+    newest_->own_size += static_cast<std::uint16_t>(fixed_size);
     newest_->borrowed = payload;
     newest_->is_steady = is_steady;
     seal();
-    return newest_->own();
+    return start;
   }
 
   /// Gives the frames up to this one their own copies of what they borrowed.
