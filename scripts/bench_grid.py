@@ -10,7 +10,7 @@ KIB, MIB = 1 << 10, 1 << 20
 SERVICES = ["tag", "am", "rpc", "stream", "put", "get", "atomic"]
 IN_LIBFABRIC = ["tag", "put", "get", "atomic"]
 # docs/performance.md says what changes after each.
-THRESHOLDS = [207, 512, 702, 718, 1396, 1420, 32 * KIB, MIB]
+THRESHOLDS = [207, 512, 702, 1396, 1420, 32 * KIB, MIB]
 SIZES = tuple(sorted({0, 1, 8, 32, 61, 96, 128, 160, 256, 320, 383, 1001, 2047, 2999, 4096, 8191,
                       16 * KIB, 64 * KIB + 1, 128 * KIB, 256 * KIB + 3, 512 * KIB, 4 * MIB + 7,
                       16 * MIB, 64 * MIB, *THRESHOLDS, *(size + 1 for size in THRESHOLDS)}))

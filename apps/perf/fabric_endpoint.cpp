@@ -106,7 +106,8 @@ FabricEndpoint::FabricEndpoint(const std::string& provider, Api api, std::span<s
 
 void FabricEndpoint::add_other(const Address& other) {
   const sockaddr_in name{AF_INET, htons(other.port), {other.ipv4()}, {}};
-  check_fabric(fi_av_insert(vector_, &name, 1, &others.emplace_back(), 0, nullptr) - 1, "av_insert");
+  check_fabric(fi_av_insert(vector_, &name, 1, &others.emplace_back(), 0, nullptr) - 1,
+               "av_insert");
 }
 
 void FabricEndpoint::add_aliases(const std::string& nat_device, std::size_t count) {

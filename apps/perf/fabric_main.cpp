@@ -119,8 +119,8 @@ class End {
       return bytes.size() <= fabric_.inject_limit &&
                      (plan_.test == Test::lat || event != Event::data)
                  ? fi_tinject(fabric_.endpoint, bytes.data(), bytes.size(), to, tag)
-                 : fi_tsend(fabric_.endpoint, bytes.data(), bytes.size(), nullptr, to,
-                            tag, context_of(Event::sent));
+                 : fi_tsend(fabric_.endpoint, bytes.data(), bytes.size(), nullptr, to, tag,
+                            context_of(Event::sent));
     });
   }
 
@@ -137,8 +137,8 @@ class End {
     void* const context = context_of(Event::sent);
     insist([&] {
       if (plan_.api == Api::atomic) {
-        return fi_fetch_atomic(fabric_.endpoint, &kOne, 1, nullptr, bytes.data(), nullptr,
-                               to, fabric_.address, fabric_.key,
+        return fi_fetch_atomic(fabric_.endpoint, &kOne, 1, nullptr, bytes.data(), nullptr, to,
+                               fabric_.address, fabric_.key,
                                plan_.size == 4 ? FI_UINT32 : FI_UINT64, FI_SUM, context);
       }
       return plan_.api == Api::put ? fi_write(fabric_.endpoint, bytes.data(), bytes.size(), nullptr,

@@ -122,10 +122,10 @@ void TrialOptions::complete_trial(const Plan& given, const Settings& settings) {
   const std::uint64_t brief = (std::uint64_t{64} << 20U) / std::max<std::uint64_t>(plan.size, 1);
   if (window_ == 0) {
     plan.window = std::max<std::uint64_t>(
-        std::min({default_window(plan.test, api), brief, settings.max_operations / 4}) / peers_,
-        1);
+        std::min({default_window(plan.test, api), brief, settings.max_operations / 4}) / peers_, 1);
   }
-  const std::uint64_t most = std::min(plan.window_limit(), settings.max_operations) / plan.connections();
+  const std::uint64_t most =
+      std::min(plan.window_limit(), settings.max_operations) / plan.connections();
   if (plan.window > most) {
     apps::usage_error(
         fmt::format("--window: at most {} with this size, --verify, --nat and settings", most));

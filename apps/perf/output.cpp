@@ -126,7 +126,8 @@ void print_row(const Trial& trial, const Result& result, bool with_heading) {
     cells.emplace_back("bare link", median_baseline(result));
   }
   std::string heading = fmt::format("{:>11} {:>6} {:>8}", "bytes", "window", "resent");
-  std::string row = fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window_to_each(), result.retransmits);
+  std::string row =
+      fmt::format("{:>11} {:>6} {:>8}", plan.size, plan.window_to_each(), result.retransmits);
   for (const auto& [name, value] : cells) {
     heading += fmt::format(" {:>13}", name);
     row += fmt::format(" {:>13.5g}", value);

@@ -38,7 +38,8 @@ class Session {
 
   /// How many operations a session may have outstanding.
   static std::size_t operations_for(const Plan& plan) {
-    return places_for(plan) + plan.connections() + (plan.beside_stream != 0 ? SideStream::kWindow : 0);
+    return places_for(plan) + plan.connections() +
+           (plan.beside_stream != 0 ? SideStream::kWindow : 0);
   }
 
   Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan);

@@ -166,9 +166,17 @@ TEST(SimFabric, AFlowIsNotStarvedByOneThatIgnoresDelay) {
   EXPECT_GT(3 * got(1), got(0));
 }
 
+TEST(SimFabric, MessagesJustOverAFrameShareTheirSecond) {
+  Flows flows({}, {}, 1);
+  flows.add({.from = 0, .to = 1, .messages = 2000, .bytes = 1450, .window = 64});
+  ASSERT_TRUE(flows.run(1s));
+  EXPECT_LT(flows.world.node(0).counters().frames_sent, 2800U);
+}
+
 TEST(SimFabric, OnlyTrafficThatCanBeHeldBackIsCutForDelay) {
   for (const std::size_t bytes : {32U, 1000U}) {
-    Flows flows({.leaves = 1, .hosts_per_leaf = 3, .gbit_per_s = 10, .mark_bytes = SIZE_MAX}, {}, 1);
+    Flows flows({.leaves = 1, .hosts_per_leaf = 3, .gbit_per_s = 10, .mark_bytes = SIZE_MAX}, {},
+                1);
     World& world = flows.world;
     World::kill(world.node(2));
     world.start(world.node(2), {.settings = {.flight_frames = 128, .queue_target = 50ms}});

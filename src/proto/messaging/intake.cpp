@@ -260,7 +260,8 @@ bool Intake::reject(PeerState& peer, Operation& operation) {
   }
 }
 
-[[gnu::noinline]] void Intake::end(PeerState& peer, Operation& receive, Status status, bool urgent) {
+[[gnu::noinline]] void Intake::end(PeerState& peer, Operation& receive, Status status,
+                                   bool urgent) {
   const bool arrived = status == Status::ok || status == Status::truncated;
   if (peer.in.receive == &receive) {
     peer.in.receive = nullptr;

@@ -32,17 +32,17 @@ template <class Fixed>
 enum class Blocked : std::uint8_t { no, by_window, by_credit, by_peer, by_datatype };
 
 /// Adds a record whose payload is `header` and then the operation's next `size` bytes, and counts
-/// those as sent. Bytes that could not share a frame with as many again are sent from where they
+/// those as sent. If two such records could not share a frame, the bytes are sent from where they
 /// are.
 template <class Fixed>
 [[nodiscard, gnu::always_inline]] inline Blocked pack_from(transport::SendWindow& window,
                                                            const Fixed& fixed, mem::Bytes header,
                                                            Operation& operation, std::size_t size) {
   const std::size_t before_data = sizeof fixed + header.size();
-  const mem::Bytes in_place =
-      2 * size > window.body_limit() && operation.owner != Operation::Owner::detached
-          ? operation.out.in_place(operation.sent, size)
-          : mem::Bytes{};
+  const mem::Bytes in_place = 2 * (before_data + size) > window.body_limit() &&
+                                      operation.owner != Operation::Owner::detached
+                                  ? operation.out.in_place(operation.sent, size)
+                                  : mem::Bytes{};
   const bool borrow = !in_place.empty();
   // The application may write to a region while a peer reads it.
   const bool is_steady = operation.owner != Operation::Owner::peer;

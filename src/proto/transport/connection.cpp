@@ -102,8 +102,8 @@ inline bool Connection::is_old_news(const wire::Header& header) const {
       header, std::min(effect.echo_sent_at, prober_.take_answer(header.echo)), arrived);
   const bool may_grow = sent_.flight() < sent_.ceiling() && 2 * frames_before >= sent_.flight();
   if (control_ != nullptr || may_grow || sent_.has_overtaken() ||
-      (header.flags & wire::kMarked) != 0 || (sampled && !is_sparse && round_trip_.queueing() > queue_target()))
-      [[unlikely]] {
+      (header.flags & wire::kMarked) != 0 ||
+      (sampled && !is_sparse && round_trip_.queueing() > queue_target())) [[unlikely]] {
     follow_congestion(header, sampled, frames_before);
   }
   if (effect.needless_resends != 0) [[unlikely]] {

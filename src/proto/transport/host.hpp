@@ -148,10 +148,12 @@ struct Host {
   }
 
   /// The same for a frame of an established connection, which is sealed if there is a secret.
+  template <bool kMaySeal = true>
   [[gnu::always_inline]] bool send_on(Slot slot, const Route& route, const wire::Header& header,
-                                      mem::Bytes first = {}, mem::Bytes second = {}) {
-    return sealer == nullptr ? send(route, header, first, second)
-                             : send_sealed(slot, route, header, first, second);
+                                      mem::Bytes first = {}, mem::Bytes second = {},
+                                      bool is_steady = false) {
+    return kMaySeal && sealer != nullptr ? send_sealed(slot, route, header, first, second)
+                                         : send(route, header, first, second, is_steady);
   }
   bool send_sealed(Slot slot, const Route& route, wire::Header header, mem::Bytes first,
                    mem::Bytes second);
@@ -162,9 +164,7 @@ struct Host {
     const mem::Bytes own(frame.own(), frame.own_size);
     // A resend does not depend on the application having kept its word.
     const bool is_steady = frame.is_steady && frame.state == SendFrame::State::unsent;
-    const bool sent = kMaySeal && sealer != nullptr
-                          ? send_sealed(slot, route, header, own, frame.borrowed)
-                          : send(route, header, own, frame.borrowed, is_steady);
+    const bool sent = send_on<kMaySeal>(slot, route, header, own, frame.borrowed, is_steady);
     counters.bytes_copied += sent ? frame.own_size + frame.borrowed.size() : 0;
     return sent;
   }
