@@ -21,16 +21,14 @@ Server::Server(Context& context, std::uint16_t port, BareLink* bare)
 
 void Server::post_request_receive() {
   const Receive receive{kAnyPeer, kRequestTag, kExactTag, apps::writable_bytes_of(request_),
-                        kNoPlace};
+                        kRequestUser};
   apps::require(worker_, worker_.receive(receive), kAnyPeer);
 }
 
 bool Server::handle(std::size_t count) {
   for (auto left = std::span(completions_).first(count); !left.empty();) {
-    if (left.front().user == kNoPlace) [[unlikely]] {
-      if (left.front().kind == OperationKind::receive) {
-        handle_request(left.front());
-      }
+    if (left.front().user == kRequestUser) [[unlikely]] {
+      handle_request(left.front());
       left = left.subspan(1);
       continue;
     }

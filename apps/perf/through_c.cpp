@@ -57,12 +57,6 @@ Address Worker::address() const {
   return Address::parse(text.data());
 }
 
-Address Worker::address_of(Peer peer) const {
-  std::array<char, TERN_ADDRESS_SIZE> text{};
-  check(tern_address_of(get(), word(peer), text.data()));
-  return Address::parse(text.data());
-}
-
 Peer Worker::connect(const Address& address) const {
   tern_peer peer = 0;
   check(tern_connect(get(), to_string(address).c_str(), &peer));

@@ -32,7 +32,6 @@ class Worker {
   Worker(Context& context, std::uint16_t port);
 
   [[nodiscard]] Address address() const;
-  [[nodiscard]] Address address_of(Peer peer) const;
   [[nodiscard]] Peer connect(const Address& address) const;
   /// It has room for one.
   void set_handler(HandlerId id, Handler handler);
@@ -98,9 +97,6 @@ class Worker {
                      timeout.count());
   }
   void wake() { tern_wake(get()); }
-  Status close(Peer peer, CloseMode mode, std::uint64_t user) {
-    return static_cast<Status>(tern_close_peer(get(), word(peer), mode == CloseMode::force, user));
-  }
   Completion close(CloseMode mode = CloseMode::drain) {
     return std::bit_cast<Completion>(tern_close(get(), mode == CloseMode::force));
   }

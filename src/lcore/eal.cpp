@@ -6,6 +6,7 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
+#include <rte_trace.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -160,7 +161,8 @@ void lcore::ensure_eal() {
 void lcore::adopt_thread() {
   struct Registration {
     ~Registration() {
-      if (registered && owner == Owner::tern) {
+      // Unregistering would throw the thread's trace away, unsaved.
+      if (registered && owner == Owner::tern && !rte_trace_is_enabled()) {
         rte_thread_unregister();
       }
     }

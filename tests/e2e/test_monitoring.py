@@ -142,3 +142,10 @@ def test_requests_are_traced_from_post_to_completion(start, scratch):
         assert len(re.findall(rf'request\.{point}: .*kind = "call"', events)) == report["sent"]
     assert events.count("peer.resend") == report["counters"]["retransmits"] > 0
     assert events.count("peer.up") == events.count("peer.down") == 1
+
+
+def test_a_thread_that_has_ended_is_in_the_trace(start, scratch):
+    traced = End(eal=[*EAL, "--trace=lib.tern.*", f"--trace-dir={scratch}/trace"])
+    start(traced.command("tern-perf", "lat", "--api", "rpc", "--serve-link", "udp:127.0.0.1",
+                         "--mode", "inline", "--seconds", "0.001")).finish()
+    assert "request.arrive" in run("babeltrace2", scratch / "trace")
