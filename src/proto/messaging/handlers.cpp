@@ -59,7 +59,7 @@ inline void Handlers::give_notice(const PeerState& peer, const wire::Message& me
     const wire::Record record = stash_.read_envelope(stored);
     const wire::Message message(record);
     if (message.is_whole()) {
-      // It fills in the same bytes.
+      // The data then follows the envelope, where `message` already points.
       stash_.read(stored);
     }
     const bool data_is_elsewhere = !message.is_whole() && message.type() != wire::RecordType::put;

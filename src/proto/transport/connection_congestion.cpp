@@ -74,6 +74,7 @@ void Connection::end_round() {
   }
   control_->pacer.set(congestion.frame_interval(largest_burst), mtu_.size(),
                       congestion.batch_time());
+  sent_.set_paced(control_->pacer.is_pacing());
   host_.counters.window_cuts += verdict == Congestion::Verdict::cut ? 1 : 0;
   if (paths_ == nullptr && congestion.has_met_queue() &&
       counter_ - control_->first_counter >= kFramesToSpread && has(wire::kFeaturePaths) &&
@@ -85,6 +86,7 @@ void Connection::end_round() {
 void Connection::end_congestion_control() {
   if (control_ != nullptr) {
     host_.controls.free(std::exchange(control_, nullptr));
+    sent_.set_paced(false);
   }
 }
 

@@ -131,8 +131,12 @@ class SendWindow {
     return start;
   }
 
-  /// What a record that borrows can have of the open frame: none of one beyond the window.
-  [[nodiscard]] std::size_t room_to_borrow() const { return count_ <= limits_.flight ? room_ : 0; }
+  /// What a record that borrows can have of the open frame. It must not follow short records past a
+  /// full window, or make them wait for the pacer.
+  [[nodiscard]] std::size_t room_to_borrow() const {
+    return count_ <= limits_.flight && !paced_ ? room_ : 0;
+  }
+  void set_paced(bool paced) { paced_ = paced; }
 
   /// Ends a frame with a record whose `payload` stays put until the frame is acknowledged.
   /// Returns the space for the record's fixed part, or null when the window is full.
@@ -303,6 +307,7 @@ class SendWindow {
   std::uint32_t acked_ = 0;
   Limits limits_;
   bool backing_off_ = false;
+  bool paced_ = false;
   std::uint32_t shared_frames_;
   mem::BlockPool* blocks_;
   mem::Attachments* attachments_;
