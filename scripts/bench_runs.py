@@ -45,7 +45,7 @@ class Run:
 
     def arguments(self, link: Link) -> list[str]:
         # A kernel's socket has no NAT, so there each peer is a worker.
-        nat = "" if link.name == "kernel UDP" else f"--nat {link.port(CLIENT)}"
+        nat = "" if link.name == "kernel UDP" else "--nat"
         return [self.test, "--api", self.api, "--size", ",".join(map(str, self.sizes)),
                 "--seconds", str(self.seconds), *self.options.format(nat=nat).split()]
 

@@ -16,8 +16,8 @@ struct Trial {
   Seconds duration{1};
   /// Client workers, each with a window of its own.
   std::size_t peers = 1;
-  /// The DPDK port for a Nat, if the plan has aliases.
-  std::string nat{};
+  /// The client's, for a Nat if the plan has aliases.
+  std::string link{};
   std::uint16_t port = 0;
   bool zero_copy = false;
   /// Messages a second from all peers together, or 0 for as many as the window allows.

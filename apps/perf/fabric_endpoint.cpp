@@ -110,8 +110,8 @@ void FabricEndpoint::add_other(const Address& other) {
                "av_insert");
 }
 
-void FabricEndpoint::add_aliases(const std::string& nat_device, std::size_t count) {
-  nat_.emplace(nat_device, own_, other_, count);
+void FabricEndpoint::add_aliases(const std::string& link, std::size_t count) {
+  nat_.emplace(link, own_, other_, count);
   while (others.size() < count) {
     add_other(alias_of(other_, others.size()));
   }

@@ -29,7 +29,7 @@ class FabricEndpoint {
   FabricEndpoint(const std::string& provider, Api api, std::span<std::byte> region, int control);
 
   /// For Tern's provider: adds the other's aliases to `others`, up to `count` in all.
-  void add_aliases(const std::string& nat_device, std::size_t count);
+  void add_aliases(const std::string& link, std::size_t count);
 
   /// Returns the contexts of a burst of completions.
   std::span<const fi_cq_entry> poll();

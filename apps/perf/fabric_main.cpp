@@ -32,9 +32,7 @@ class End {
         window_(std::min(plan.window, fabric_.queue_limit - kControlReceives)),
         per_receipt_((window_ + 1) / 2) {}
 
-  void add_aliases(const std::string& nat_device) {
-    fabric_.add_aliases(nat_device, plan_.connections());
-  }
+  void add_aliases(const std::string& link) { fabric_.add_aliases(link, plan_.connections()); }
 
   void serve() {
     receive({}, Event::stop);
@@ -220,8 +218,9 @@ int main(int argc, char** argv) try {
       end->serve();
       continue;
     }
-    if (!trial.nat.empty()) {
-      end->add_aliases(trial.nat);
+    if (plan.aliases != 0) {
+      const char* link = secure_getenv("FI_TERN_LINK");
+      end->add_aliases(link != nullptr ? link : "");
     }
     end->run_for(trial.duration / 3);
     fmt::print("{}\n", headline(plan.test, plan.size, end->run_for(trial.duration)));

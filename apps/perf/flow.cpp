@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
 
 #include "common/tool.hpp"
+#include "perf/connections.hpp"
 
 namespace tern::perf {
 
@@ -20,8 +22,8 @@ Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Tr
       answers_(plan_, plan_.answer_size(), plan_.window),
       side_(plan_),
       worker_(context, port),
-      server_(reach(server, trial.nat)),
-      peers_(worker_, server_, plan_, plan_.window),
+      server_(worker_.connect(server)),
+      peers_{server_},
       free_places_(plan_.window),
       numbers_(plan_.window) {
   std::iota(free_places_.begin(), free_places_.end(), 0);
@@ -33,7 +35,8 @@ Flow::Flow(Context& context, std::uint16_t port, const Address& server, const Tr
   if (plan_.api == Api::am) {
     require(worker_, worker_.receive({server_, kGoneTag}), server_);
   }
-  request(Request::Kind::start);
+  plan_.aliases != 0 ? join_aliases(server, trial.link) : request(Request::Kind::start);
+  peers_ = by_place(std::move(peers_), plan_.window);
   if (trial.zero_copy && plan_.size != 0) {
     context.register_memory(outgoing_.all());
     registry_ = &context;
@@ -47,19 +50,22 @@ Flow::~Flow() {
   }
 }
 
-Peer Flow::reach(const Address& server, const std::string& nat_device) {
-  if (!nat_device.empty()) {
-    nat_.emplace(nat_device, worker_.address(), server, plan_.connections());
+void Flow::join_aliases(const Address& server, const std::string& link) {
+  nat_.emplace(link, worker_.address(), server, plan_.connections());
+  join_.sent = std::random_device()();
+  while (joining_ < plan_.aliases) {
+    const Peer alias = peers_.emplace_back(worker_.connect(alias_of(server, ++joining_)));
+    require(worker_, worker_.send({alias, kRequestTag, apps::bytes_of(join_), kNoPlace}), alias);
   }
-  return worker_.connect(server);
+  waiting_ = true;
 }
 
-void Flow::request(Request::Kind kind) {
+void Flow::request(Request::Kind kind, std::uint64_t sent) {
   require(worker_,
           worker_.receive({server_, kReportTag, kExactTag, apps::writable_bytes_of(report_)}),
           server_);
   require(worker_,
-          worker_.inject({server_, kRequestTag, apps::bytes_of(Request{kind, plan_, sent_})}),
+          worker_.inject({server_, kRequestTag, apps::bytes_of(Request{kind, plan_, sent})}),
           server_);
   waiting_ = true;
 }
@@ -105,10 +111,8 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
     }
     return;
   }
-  if (completion.user == kSideStreamUser) [[unlikely]] {
-    --side_.in_flight;
-    ++side_.delivered;
-    fill_side_stream();
+  if (completion.user == kNoPlace) [[unlikely]] {
+    handle_placeless();
     return;
   }
   if (plan_.verify != 0) [[unlikely]] {
@@ -133,7 +137,7 @@ void Flow::run_until(Clock::time_point end, Histogram& round_trips) {
 
 // Takes the sends at the start that call for nothing else, and returns the rest.
 inline std::span<const Completion> Flow::free_places_of(std::span<const Completion> completions) {
-  if (plan_.test == Test::lat || plan_.verify != 0 || arrivals_) {
+  if (plan_.test == Test::lat || plan_.verify != 0 || arrivals_ || joining_ != 0) {
     return completions;
   }
   const auto rest = std::ranges::find_if(completions, [](const Completion& completion) {
@@ -160,6 +164,16 @@ bool Flow::step(bool wait) {
     advance();
   }
   return progressed;
+}
+
+void Flow::handle_placeless() {
+  if (joining_ == 0) {
+    --side_.in_flight;
+    ++side_.delivered;
+    fill_side_stream();
+  } else if (--joining_ == 0) {
+    request(Request::Kind::start, join_.sent);
+  }
 }
 
 void Flow::handle_report() {
@@ -208,7 +222,7 @@ void Flow::advance() {
   }
   if (!goes_on && free_places_.size() == plan_.window) {
     running_ = false;
-    request(Request::Kind::settle);
+    request(Request::Kind::settle, sent_);
   }
 }
 
@@ -288,8 +302,7 @@ void Flow::fill_window() {
 
 void Flow::fill_side_stream() {
   for (; running_ && side_.in_flight < side_.window(); ++side_.in_flight) {
-    require(worker_, worker_.send({server_, kSideStreamTag, side_.buffer, kSideStreamUser}),
-            server_);
+    require(worker_, worker_.send({server_, kSideStreamTag, side_.buffer, kNoPlace}), server_);
   }
 }
 

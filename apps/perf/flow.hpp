@@ -9,7 +9,6 @@
 #include "perf/arrivals.hpp"
 #include "perf/buffers.hpp"
 #include "perf/client.hpp"
-#include "perf/connections.hpp"
 #include "perf/histogram.hpp"
 #include "perf/nat.hpp"
 #include "perf/plan.hpp"
@@ -57,10 +56,12 @@ class Flow {
 
  private:
   static constexpr std::size_t kBurst = 256;
-  static constexpr std::uint64_t kSideStreamUser = UINT64_MAX;
+  /// The `user` of a join, or later of the side stream.
+  static constexpr std::uint64_t kNoPlace = UINT64_MAX;
 
-  Peer reach(const Address& server, const std::string& nat_device);
-  void request(Request::Kind kind);
+  void join_aliases(const Address& server, const std::string& link);
+  void request(Request::Kind kind, std::uint64_t sent = 0);
+  void handle_placeless();
   void handle(const Completion& completion);
   std::span<const Completion> free_places_of(std::span<const Completion> completions);
   void handle_report();
@@ -90,7 +91,9 @@ class Flow {
   std::optional<Nat> nat_;
   Worker worker_;
   Peer server_;
-  Connections peers_;
+  std::vector<Peer> peers_;
+  Request join_{Request::Kind::join};
+  std::size_t joining_ = 0;
 
   std::vector<std::uint32_t> free_places_;
   /// The message in each place.

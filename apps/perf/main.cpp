@@ -102,6 +102,9 @@ class PerfTool {
       apps::usage_error("give --peer IP[:PORT], where `tern-perf serve` is running");
     }
     std::vector<Trial> trials = options_.plan(test, tool_.config().settings);
+    if (trials.front().plan.aliases != 0 && tool_.config().secret) {
+      apps::usage_error("--nat: a secret cannot cross it");
+    }
     apps::Watch watch;
     tool_.start_eal();
     std::optional<BareLink> bare;
@@ -129,6 +132,7 @@ class PerfTool {
     BareLink* const bare_link = open_bare(bare, false);
     for (Trial& trial : trials) {
       trial.port = tool_.port_or(0);
+      trial.link = own.link;
       trial.interruption = watch.interruption();
       trial.watch = &watch;
       trial.has_sequel = &trial != &trials.back();

@@ -1,11 +1,14 @@
 #include "perf/nat.hpp"
 
+#include <fmt/core.h>
 #include <rte_ethdev.h>
 #include <rte_ip.h>
 #include <rte_udp.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 #include <span>
 
 #include "common/tool.hpp"
@@ -46,26 +49,33 @@ std::uint16_t translate(std::span<rte_mbuf*> packets, void* packed_rule) {
   return static_cast<std::uint16_t>(packets.size());
 }
 
-std::uint16_t find_port(const std::string& device) {
+std::optional<std::uint16_t> find_port(const std::string& link) {
   for (std::uint16_t port = 0; port < RTE_MAX_ETHPORTS; ++port) {
     std::array<char, RTE_ETH_NAME_MAX_LEN> name{};
     if (rte_eth_dev_is_valid_port(port) != 0 &&
         rte_eth_dev_get_name_by_port(port, name.data()) == 0 &&
-        (device == name.data() || device == std::to_string(port))) {
+        (link.starts_with(fmt::format("ethdev:{},", name.data())) ||
+         link.starts_with(fmt::format("ethdev:{},", port)))) {
       return port;
     }
   }
-  apps::usage_error("--nat: the EAL has no port of that name or number");
+  return std::nullopt;
 }
 
 }  // namespace
 
-Nat::Nat(const std::string& device, const Address& own, const Address& peer, std::size_t aliases)
-    : port_(find_port(device)) {
+Nat::Nat(const std::string& link, const Address& own, const Address& peer, std::size_t aliases) {
+  const std::optional<std::uint16_t> port = find_port(link);
   rte_eth_dev_info info{};
-  if (!own.is_ipv4() || rte_eth_dev_info_get(port_, &info) != 0 || info.nb_rx_queues == 0) {
-    apps::usage_error("--nat: give the port of --link, which must have an IPv4 address");
+  if (!port || !own.is_ipv4() || link.contains(';') || link.contains("vlan=") ||
+      rte_eth_dev_info_get(*port, &info) != 0) {
+    apps::usage_error("--nat: it needs tern-perf on one ethdev link, with IPv4 and no VLAN");
   }
+  // Otherwise an alias would have port 0.
+  if (std::min(own.port, peer.port) < aliases) {
+    apps::usage_error("--nat: the ports of both ends must be at least --peers");
+  }
+  port_ = *port;
   const auto rule = [&](const Address& from, const Address& to) {
     return std::bit_cast<void*>(Rule{rte_cpu_to_be_16(from.port), rte_cpu_to_be_16(to.port),
                                      static_cast<std::uint32_t>(aliases)});

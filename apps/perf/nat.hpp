@@ -19,14 +19,14 @@ inline Address alias_of(const Address& peer, std::size_t number) {
 /// worker sees the other at its aliases. A worker for every peer would not fit one CPU's caches.
 class Nat {
  public:
-  /// `device` is the name or number of the running port that `own` is on. Throws.
-  Nat(const std::string& device, const Address& own, const Address& peer, std::size_t aliases);
+  /// `link` is the open one that `own` is on. Throws.
+  Nat(const std::string& link, const Address& own, const Address& peer, std::size_t aliases);
   ~Nat();
   Nat(const Nat&) = delete;
   Nat& operator=(const Nat&) = delete;
 
  private:
-  std::uint16_t port_;
+  std::uint16_t port_ = 0;
   /// For each queue.
   std::vector<const rte_eth_rxtx_callback*> on_receive_;
   std::vector<const rte_eth_rxtx_callback*> on_transmit_;

@@ -69,10 +69,10 @@ void TrialOptions::add_to(CLI::App& command, Test test) {
                      "Send 1 MiB messages to the same peer meanwhile");
   } else {
     command
-        .add_option("--nat", trial_.nat,
-                    "The link's DPDK port. One client worker then has all the connections, and "
-                    "each end sees the other as that many peers")
-        ->type_name("DEVICE")
+        .add_flag(
+            "--nat", nat_,
+            "Give one client worker all the connections. Each end sees the other as that many "
+            "peers. For a DPDK port")
         ->needs("--peers")
         ->excludes("--verify");
   }
@@ -85,7 +85,7 @@ std::vector<Trial> TrialOptions::plan(Test test, const Settings& settings) {
     const std::uint64_t usual_size = test == Test::bw ? 1U << 20U : 32;
     sizes_ = {api == Api::atomic ? 8 : usual_size};
   }
-  trial_.peers = trial_.nat.empty() ? peers_ : 1;
+  trial_.peers = nat_ ? 1 : peers_;
   std::vector<Trial> trials;
   trials.reserve(sizes_.size());
   for (const std::uint64_t size : sizes_) {
@@ -126,6 +126,9 @@ void TrialOptions::complete_trial(const Plan& given, const Settings& settings) {
   }
   const std::uint64_t most =
       std::min(plan.window_limit(), settings.max_operations) / plan.connections();
+  if (most == 0) {
+    apps::usage_error("--peers: with --nat, at most max_operations");
+  }
   if (plan.window > most) {
     apps::usage_error(
         fmt::format("--window: at most {} with this size, --verify, --nat and settings", most));

@@ -34,6 +34,7 @@ class TrialOptions {
   std::string api_ = "tag";
   bool verify_ = false;
   bool cold_ = false;
+  bool nat_ = false;
   bool beside_stream_ = false;
 };
 

@@ -37,6 +37,7 @@ void print_json(const Trial& trial, const Result& result, Mode mode, const std::
             {"size", plan.size},
             {"window", plan.window_to_each()},
             {"peers", trial.peers * plan.connections()},
+            {"nat", plan.aliases != 0},
             {"sent", result.sent},
             {"delivered", result.delivered},
             {"corrupt", result.corrupt},

@@ -94,6 +94,9 @@ struct Request {
     bare,
     /// Another test follows, from new workers. It has no answer.
     expect_more,
+    /// From each alias, before the start. Both have the client's random token as `sent`. It has no
+    /// answer.
+    join,
   };
 
   Kind kind = Kind::start;
@@ -101,7 +104,7 @@ struct Request {
   std::uint64_t sent = 0;
 };
 
-/// The answer to every request.
+/// The answer to a request.
 struct Report {
   enum class Problem : std::uint64_t { none, no_room, no_bare_port };
 

@@ -53,7 +53,9 @@ void Server::handle_request(const Completion& completion) {
   });
   if (request.kind == Request::Kind::start) {
     expects_more_ = false;
-    start(completion.peer, request.plan);
+    start(completion.peer, request.plan, request.sent);
+  } else if (request.kind == Request::Kind::join) {
+    joined_[request.sent].push_back(completion.peer);
   } else if (request.kind == Request::Kind::expect_more) {
     expects_more_ = true;
   } else if (found == sessions_.end()) {
@@ -74,8 +76,13 @@ void Server::handle_request(const Completion& completion) {
   }
 }
 
-void Server::start(Peer client, const Plan& plan) {
-  if (!plan.is_valid() || Session::operations_for(plan) > operations_left_) {
+void Server::start(Peer client, const Plan& plan, std::uint64_t token) {
+  std::vector<Peer> connections{client};
+  if (const auto aliases = joined_.extract(token)) {
+    connections.append_range(aliases.mapped());
+  }
+  if (!plan.is_valid() || connections.size() != plan.connections() ||
+      Session::operations_for(plan) > operations_left_) {
     refuse(client, Report::Problem::no_room);
     return;
   }
@@ -86,7 +93,7 @@ void Server::start(Peer client, const Plan& plan) {
   flush_reposts();
   try {
     *vacant =
-        std::make_unique<Session>(worker_, reposts_, vacant - sessions_.begin(), client, plan);
+        std::make_unique<Session>(worker_, reposts_, vacant - sessions_.begin(), connections, plan);
   } catch (const std::exception&) {
     refuse(client, Report::Problem::no_room);
     return;

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -41,10 +42,12 @@ class Server {
   [[nodiscard]] std::string take_failure() { return std::exchange(failure_, {}); }
 
  private:
+  static constexpr std::uint64_t kRequestUser = UINT64_MAX;
+
   bool handle(std::size_t count);
   void post_request_receive();
   void handle_request(const Completion& completion);
-  void start(Peer client, const Plan& plan);
+  void start(Peer client, const Plan& plan, std::uint64_t token);
   void refuse(Peer client, Report::Problem problem);
   void flush_reposts();
   void end(std::unique_ptr<Session>& session);
@@ -53,6 +56,8 @@ class Server {
   Worker worker_;
   Session::Reposts reposts_;
   std::vector<std::unique_ptr<Session>> sessions_;
+  /// By token, the aliases of clients that have yet to start.
+  std::map<std::uint64_t, std::vector<Peer>> joined_;
   BareLink* bare_;
   std::size_t active_ = 0;
   bool expects_more_ = false;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/tool.hpp"
+#include "perf/connections.hpp"
 
 namespace tern::perf {
 
@@ -15,13 +16,14 @@ std::size_t Session::places_for(const Plan& plan) {
   return plan.window * (spare ? 2 : 1);
 }
 
-Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan)
+Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id,
+                 const std::vector<Peer>& connections, const Plan& plan)
     : worker_(worker),
       reposts_(reposts),
       id_(id << kPlaceBits),
-      peer_(client),
+      peer_(connections.front()),
       plan_(plan),
-      peers_(worker, client, plan, places_for(plan)),
+      peers_(by_place(connections, places_for(plan))),
       buffers_(plan, plan.size, places_for(plan)),
       side_(plan),
       numbers_(places_for(plan)),
@@ -40,7 +42,7 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
     ++outstanding_;
     receive_side_stream();
   }
-  for (const Peer peer : peers_.all()) {
+  for (const Peer peer : connections) {
     std::ignore = worker_.set_peer_context(peer, this);
     // A client ends its session by closing, which fails this receive and all the others.
     outstanding_ += worker_.receive({peer, kGoneTag, kExactTag, {}, id_}) == Status::ok ? 1 : 0;
@@ -48,6 +50,9 @@ Session::Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client
 }
 
 Session::~Session() {
+  for (const auto& [arrival, loan] : kept_) {
+    worker_.release(loan);
+  }
   if (plan_.is_remote_access()) {
     worker_.deregister_region(report_.key);
   }
@@ -69,7 +74,7 @@ void Session::note_end(Status status) {
   --outstanding_;
   if (ended_by_ == Status::ok) {
     ended_by_ = status;
-    for (const Peer peer : peers_.all()) {
+    for (const Peer peer : connections()) {
       std::ignore = worker_.set_peer_context(peer, nullptr);
     }
   }
@@ -164,12 +169,12 @@ void Session::handle_one(const Completion& completion, std::size_t place) {
   }
   outstanding_ -= plan_.uses_handler() ? 1 : 0;
   reuse(place);
+  if (!kept_.empty()) [[unlikely]] {
+    place_kept();
+  }
 }
 
-void Session::handle(Arrival& arrival) {
-  if (free_places_.empty() || arrival.length != plan_.size) [[unlikely]] {
-    return;
-  }
+[[gnu::always_inline]] inline void Session::place_arrival(Arrival& arrival) {
   const std::size_t place = free_places_.back();
   const std::span<std::byte> buffer = buffers_[place];
   numbers_[place] = next_number_++;
@@ -186,6 +191,25 @@ void Session::handle(Arrival& arrival) {
   if (in_use) {
     free_places_.pop_back();
     ++outstanding_;
+  }
+}
+
+void Session::handle(Arrival& arrival) {
+  if (arrival.length == plan_.size) [[likely]] {
+    free_places_.empty() ? keep(arrival) : place_arrival(arrival);
+  }
+}
+
+[[gnu::noinline]] void Session::keep(const Arrival& arrival) {
+  if (const Loan loan = worker_.keep(arrival); loan != kNoLoan) {
+    kept_.emplace_back(arrival, loan);
+  }
+}
+
+void Session::place_kept() {
+  for (; !kept_.empty() && !free_places_.empty(); kept_.pop_front()) {
+    place_arrival(kept_.front().first);
+    worker_.release(kept_.front().second);
   }
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstdint>
-
+#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "perf/bare_link.hpp"
 #include "perf/buffers.hpp"
-#include "perf/connections.hpp"
 #include "perf/plan.hpp"
 #include "perf/side_stream.hpp"
 
@@ -42,7 +41,8 @@ class Session {
            (plan.beside_stream != 0 ? SideStream::kWindow : 0);
   }
 
-  Session(Worker& worker, Reposts& reposts, std::uint64_t id, Peer client, const Plan& plan);
+  Session(Worker& worker, Reposts& reposts, std::uint64_t id, const std::vector<Peer>& connections,
+          const Plan& plan);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -69,6 +69,12 @@ class Session {
  private:
   static std::size_t places_for(const Plan& plan);
 
+  [[nodiscard]] std::span<const Peer> connections() const {
+    return std::span(peers_).first(plan_.connections());
+  }
+  void place_arrival(Arrival& arrival);
+  void keep(const Arrival& arrival);
+  void place_kept();
   void handle_one(const Completion& completion, std::size_t place);
   void count_delivery(std::span<const std::byte> bytes, std::size_t place) {
     if (plan_.verify != 0) [[unlikely]] {
@@ -99,7 +105,7 @@ class Session {
   std::uint64_t id_;
   Peer peer_;
   Plan plan_;
-  Connections peers_;
+  std::vector<Peer> peers_;
   Buffers buffers_;
   SideStream side_;
   /// Which message each place is to get, and who called with it.
@@ -107,6 +113,8 @@ class Session {
   std::vector<Caller> callers_;
   /// For data that a handler has to place.
   std::vector<std::size_t> free_places_;
+  /// Arrivals that found none. After a loss, answers that have arrived still hold theirs.
+  std::deque<std::pair<Arrival, Loan>> kept_;
   std::uint64_t next_number_ = 0;
   std::size_t outstanding_ = 0;
   Report report_;

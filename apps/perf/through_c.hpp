@@ -88,6 +88,9 @@ class Worker {
                                   atomic.operand, atomic.expected});
   }
 
+  Loan keep(const Arrival& /*running*/) { return Loan{tern_keep(get())}; }
+  void release(Loan loan) { tern_release_loan(get(), word(loan)); }
+
   std::size_t poll(std::span<Completion> out = {}) {
     return tern_poll(get(), reinterpret_cast<tern_completion*>(out.data()), out.size());
   }

@@ -27,7 +27,8 @@ constexpr std::uint64_t kMostBytes = 16U << 20U;
 
 class Bench {
  public:
-  explicit Bench(const Trial& trial) {
+  explicit Bench(Trial trial) {
+    trial.link = ports_.link(0);
     for (std::size_t i = 0; i < trial.peers; ++i) {
       flows_.emplace_back(client_, 0, server_.worker().address(), trial);
       settle();

@@ -39,7 +39,7 @@ def test_each_service_runs_through_libfabric(start, test, api):
 
 
 def test_many_peers_through_libfabric(start, memif):
-    run_through_libfabric(start, memif, "rate", "--peers", "50", "--window", "1", "--nat", "0")
+    run_through_libfabric(start, memif, "rate", "--peers", "50", "--window", "1", "--nat")
 
 
 def test_a_count_that_has_grown_fails(scratch):

@@ -4,6 +4,7 @@ import pty
 import shutil
 import signal
 import socket
+import time
 
 import pytest
 from conftest import APPS, CPUS, EAL, End
@@ -59,7 +60,7 @@ def test_one_worker_has_many_peers_through_a_nat(start, memif, api, mode):
     both = ["--mode", mode, "--faults", "loss=0.01", "--set", "max_peers=201"]
     server = start(memif[0].command("tern-perf", "serve", "--once", *both))
     client = start(memif[1].command("tern-perf", "rate", "--peer", server.address(), "--api", api,
-                                    "--peers", "200", "--nat", "0", "--window", "1", "--json",
+                                    "--peers", "200", "--nat", "--window", "1", "--json",
                                     "--size", "32,3000", "--seconds", "0.05", *both))
     results = [json.loads(line) for line in client.finish().splitlines()[-2:]]
     server.finish()
@@ -67,6 +68,27 @@ def test_one_worker_has_many_peers_through_a_nat(start, memif, api, mode):
         assert (result["peers"], result["window"]) == (200, 1)
         assert result["counters"]["connections_opened"] == 200
         assert result["sent"] == result["delivered"] >= 200
+
+
+def test_a_client_takes_the_aliases_of_one_that_was_killed(start, memif):
+    server = start(memif[0].command("tern-perf", "serve", "--set", "peer_timeout=60s"))
+    command = memif[1].command("tern-perf", "rate", "--peer", server.address(), "--peers", "20",
+                               "--nat", "--port", "40000", "--json", "--seconds", "0.2")
+    first = start([*command, "--size", ",".join(["1"] * 500)])
+    first.popen.stdout.readline()
+    time.sleep(0.1)
+    first.popen.kill()
+    first.finish(-signal.SIGKILL)
+    start(command).finish()
+    server.popen.send_signal(signal.SIGINT)
+    server.finish()
+
+
+@pytest.mark.parametrize("api", ["am", "rpc"])
+def test_echoes_that_hold_their_buffers_run_through_loss(start, api):
+    start(End().command("tern-perf", "lat", "--api", api, "--size", "600,1450", "--verify",
+                        "--serve-link", "ring", "--faults", "loss=0.05", "--seconds", "0.2")
+          ).finish()
 
 
 def test_four_pollers_share_two_cores(start):
@@ -155,7 +177,9 @@ def test_the_demo_needs_no_privilege(start, scratch):
     ("bw --peer 127.0.0.1 --seconds nan", 2, "--seconds"),
     ("lat --peer 127.0.0.1 --api atomic --size 3", 2, "4 or 8"),
     ("bw --peer 127.0.0.1 --cold --verify", 2, "excludes"),
-    ("rate --peer 127.0.0.1 --peers 2 --nat 0", 2, "--nat: the EAL has no port"),
+    ("rate --peer 127.0.0.1 --peers 2 --nat", 2, "one ethdev link"),
+    ("rate --serve-link ring --port 50 --peers 100 --nat", 2, "at least --peers"),
+    ("rate --serve-link ring --peers 100 --nat --set max_operations=64", 2, "max_operations"),
     ("serve --key-file=", 2, "--key-file"),
     ("serve --mode fast", 2, "--mode"),
     ("serve --port 70000", 2, "--port"),
