@@ -11,7 +11,8 @@
 #include "perf/options.hpp"
 #include "perf/server.hpp"
 
-// Slows Tern's clock until no timer runs, however slow the machine is.
+// Slows Tern's clock until no timer runs, however slow the machine is. So nothing may be lost: with
+// --nat, only 64 hellos can wait for ARP.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
 extern "C" std::uint64_t __real_rte_get_tsc_hz();
 extern "C" std::uint64_t __wrap_rte_get_tsc_hz() {
