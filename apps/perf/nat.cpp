@@ -91,7 +91,7 @@ Nat::Nat(const std::string& link, const Address& own, const Address& peer, std::
 }
 
 Nat::~Nat() {
-  for (std::uint16_t queue = 0; queue < on_receive_.size(); ++queue) {
+  for (std::uint16_t queue = 0; queue < static_cast<std::uint16_t>(on_receive_.size()); ++queue) {
     rte_eth_remove_rx_callback(port_, queue, on_receive_[queue]);
     rte_eth_remove_tx_callback(port_, queue, on_transmit_[queue]);
   }
