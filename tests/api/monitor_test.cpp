@@ -46,6 +46,7 @@ class Monitoring : public TwoWorkers {
       }
       return row_of("peer", a()).text("limit") == limit;
     });
+    context(0).set("faults", "loss=0");
     serve_until([&] { return !sent.pending(); });
   }
 };
@@ -104,8 +105,11 @@ TEST_P(Monitoring, TheLimitIsThePoolOfFrames) {
   stream_until("pool");
 }
 
-TEST_P(Monitoring, TheLimitIsCongestionWhenAnyQueueIsTooLong) {
-  open({.queue_target = 1us});
+// Delay would not do: where one lcore has both ends, all of it is spent waiting for polls.
+TEST_P(Monitoring, TheLimitIsCongestionWhenMostFramesAreLost) {
+  open();
+  transfer(1U << 20U);
+  context(0).set("faults", "loss=0.6");
   stream_until("congestion");
 }
 
